@@ -1,0 +1,6 @@
+# Everything here uses the public headers alone.
+file(GLOB programs CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(program ${programs})
+  get_filename_component(directory ${program} DIRECTORY)
+  add_subdirectory(${directory})
+endforeach()

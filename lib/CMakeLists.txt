@@ -1,0 +1,28 @@
+file(GLOB sources CONFIGURE_DEPENDS core/*.c policy/*.c policy/*/*.c backend/*.c)
+if(SPILLWAY_HAVE_CUDA)
+  file(GLOB cuda_sources CONFIGURE_DEPENDS backend/cuda/*.c)
+  list(APPEND sources ${cuda_sources})
+endif()
+
+# Unit tests link these objects, to reach what the shared library hides.
+add_library(spillway_objects OBJECT ${sources})
+set_target_properties(spillway_objects PROPERTIES C_VISIBILITY_PRESET hidden)
+target_include_directories(spillway_objects PUBLIC ${PROJECT_SOURCE_DIR}/include .)
+target_link_libraries(spillway_objects PUBLIC PkgConfig::HWLOC Threads::Threads ${CMAKE_DL_LIBS})
+if(SPILLWAY_HAVE_CUDA)
+  target_compile_definitions(spillway_objects PUBLIC SPW_HAVE_CUDA)
+  target_include_directories(spillway_objects SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
+endif()
+
+add_library(spillway SHARED)
+target_link_libraries(spillway PRIVATE spillway_objects)
+target_include_directories(spillway PUBLIC ${PROJECT_SOURCE_DIR}/include)
+set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/spillway.map)
+# nodelete: fork handlers and the default pool's threads outlive a dlclose.
+target_link_options(spillway PRIVATE
+  LINKER:--version-script=${version_script} LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+set_target_properties(spillway PROPERTIES
+  VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${version_script})
+
+install(TARGETS spillway)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/spillway TYPE INCLUDE)

@@ -1,0 +1,44 @@
+/* The spill file: private, nameless and sparse, so it vanishes with the process. Reads and writes
+ * bypass the page cache where the file system allows. All calls are thread-safe. */
+#ifndef SPW_BACKEND_SPILL_H
+#define SPW_BACKEND_SPILL_H
+
+#include <spillway/spillway.h>
+#include <stdbool.h>
+
+enum {
+    SPW_PATH_BYTES = 4096
+};
+
+typedef struct spw_spill {
+    int fd;                /* buffered, for mappings; -1 if there is no file */
+    int direct_fd;         /* O_DIRECT; -1 where that is refused */
+    uint64_t free_bytes;   /* on its file system, when it was opened */
+    uint64_t budget_bytes; /* the `disk` setting, resolved */
+    char dir[SPW_PATH_BYTES];
+} spw_spill;
+
+/* Opens an empty file in `config->dir`, or by default in the first writable directory on a real
+ * disk. If the user set neither `dir` nor `disk` and there is no such directory, it succeeds with
+ * no file and no budget. A chosen directory that is in RAM gets a warning. */
+spw_status spw_spill_open(const spw_options *config, spw_spill *spill);
+void spw_spill_close(spw_spill *spill);
+
+/* Sets space aside, growing the file if need be, so that later writes (through a mapping too)
+ * cannot find the disk full. Contents are kept. SPW_ERR_NO_MEMORY if the disk, a quota or
+ * RLIMIT_FSIZE has no room. Calls to these two are made one at a time. */
+spw_status spw_spill_reserve(spw_spill *spill, uint64_t offset, uint64_t bytes);
+void spw_spill_release(spw_spill *spill, uint64_t offset, uint64_t bytes);
+
+/* Whole transfers, aligned to 4 KiB. Where they had to be buffered, they leave nothing cached. */
+spw_status spw_spill_read(const spw_spill *spill, void *to, uint64_t offset, uint64_t bytes);
+spw_status spw_spill_write(const spw_spill *spill, const void *from, uint64_t offset,
+                           uint64_t bytes);
+
+/* Bytes of the file in the page cache. */
+uint64_t spw_spill_cached(const spw_spill *spill);
+
+/* Writes back and drops the cached pages of a range that nothing has mapped in. */
+void spw_spill_uncache(const spw_spill *spill, uint64_t offset, uint64_t bytes);
+
+#endif

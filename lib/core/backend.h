@@ -1,0 +1,150 @@
+/* The table through which the core reaches memory, streams and time. The core decides every move
+ * and keeps every count; a back end carries moves out and holds no opinion.
+ *
+ * A frame is one page's worth of VRAM or RAM. A slot is one page's worth of the spill file, at
+ * offset page * page_bytes. A page is mapped to the tier that its address leads to.
+ *
+ * Every entry but `destroy` is called with the pool's monitor held. Only those marked "may unlock"
+ * wait for a device or a thread. Failures are returned through spw_fail(). */
+#ifndef SPW_CORE_BACKEND_H
+#define SPW_CORE_BACKEND_H
+
+#include "core/monitor.h"
+#include <spillway/spillway.h>
+#include <stdbool.h>
+
+#define SPW_NO_TIER 3
+#define SPW_BIT(tier) ((1U << (tier)) & 7U) /* 0 for SPW_NO_TIER */
+#define SPW_NEVER UINT64_MAX
+
+/* One page's change of place. In order: take a frame in `to` if `gain`; copy `from` to `to` unless
+ * `from` is SPW_NO_TIER; point the address at `map` if that differs from `mapped`; give up the
+ * frames in `drop`. A failed move must leave the page as it was. No lease is using the page and no
+ * queued work touches it, unless the move only drops a frame that is not mapped.
+ *
+ * With `whole` set this is the first of that many consecutive moves, which cover one placed run:
+ * make each one's copy (always to disk), then free the run's memory. It completes as one. */
+typedef struct spw_move {
+    struct spw_move *next; /* the back end's, for its queues */
+    char *address;
+    uint32_t page;
+    uint32_t whole;
+    uint8_t from, to, mapped, map; /* tiers, or SPW_NO_TIER */
+    uint8_t drop;                  /* tier bits */
+    bool gain;
+    bool demand; /* somebody is waiting */
+} spw_move;
+
+/* A mark in a stream. It means something only to the back end that made it. */
+typedef uint64_t spw_fence;
+
+/* Memory that the core does not count by itself. */
+typedef struct spw_backend_usage {
+    uint64_t extra_bytes[SPW_TIERS]; /* spare frames, staging buffers, cached file pages */
+    uint64_t vram_overhead_bytes;
+} spw_backend_usage;
+
+typedef struct spw_backend spw_backend;
+
+typedef struct spw_backend_ops {
+    /* Stops threads, waits for the device and frees everything. Queued moves are abandoned. */
+    void (*destroy)(spw_backend *self);
+
+    /* Starts a move. Returns true if it is already done, and has succeeded; otherwise the back end
+     * calls spw_core_move_done() later, never from inside this call. */
+    bool (*submit)(spw_backend *self, spw_move *move);
+    /* May unlock. Returns after a move has ended, at `deadline_ns`, or sooner. With `fences` set,
+     * also soon after a fence may have passed. */
+    void (*wait)(spw_backend *self, uint64_t deadline_ns, bool fences);
+    uint64_t (*now)(spw_backend *self);
+
+    /* Sets file space aside for a run of pages, or gives it back and unmaps them from it. */
+    spw_status (*reserve_slots)(spw_backend *self, uint32_t first, uint32_t count);
+    void (*release_slots)(spw_backend *self, uint32_t first, uint32_t count);
+
+    /* Optional: gives a run of pages memory of its own, aligned to 2 MiB unless `device`. It is
+     * called for SPW_ALLOC_DEVICE blocks (`device`; their VRAM is already counted), and for every
+     * run if `placed_runs`. A `whole` move or `destroy` frees it. */
+    spw_status (*place)(spw_backend *self, uint32_t count, bool device, char **address);
+
+    /* Streams: all four, or none if work is done by the time it is released. */
+    /* A number that no other stream ever has. SPW_ERR_CAPTURE while it is being captured. */
+    spw_status (*stream_id)(spw_backend *self, spw_stream stream, uint64_t *id);
+    /* May unlock. SPW_ERR_CAPTURE if marking the stream now would spoil a capture. */
+    spw_status (*fence_record)(spw_backend *self, spw_stream stream, spw_fence *fence);
+    /* Never blocks. After a device error it is true, and the error is left to spw_core_latch(). */
+    bool (*fence_passed)(spw_backend *self, spw_fence fence);
+    void (*fence_recycle)(spw_backend *self, spw_fence fence);
+
+    /* Called with the monitor NOT held, on leased or foreign memory. With `finish`, one side is
+     * foreign and the copy is done on return. */
+    spw_status (*copy)(spw_backend *self, void *to, const void *from, uint64_t bytes,
+                       spw_stream stream, bool finish);
+    spw_status (*fill)(spw_backend *self, void *to, uint8_t value, uint64_t bytes,
+                       spw_stream stream);
+
+    /* The rest are optional. */
+    /* A tier may hold this many frames from now on: keep no spare ones beyond it. */
+    void (*set_limit)(spw_backend *self, spw_tier tier, uint64_t pages);
+    /* May unlock. Gives back spare frames, staging buffers and cached file pages. */
+    void (*shrink)(spw_backend *self);
+    void (*usage)(spw_backend *self, spw_backend_usage *usage);
+    /* The guard: opens a page for a lease or a move, and closes it afterwards. */
+    void (*protect)(spw_backend *self, uint32_t page, bool open);
+    /* A lease is about to use `page` in place. */
+    void (*in_place)(spw_backend *self, uint32_t page);
+    /* Around fork(): take the back end's own locks, then drop them in the parent or the child. */
+    void (*before_fork)(spw_backend *self);
+    void (*after_fork)(spw_backend *self, bool child);
+} spw_backend_ops;
+
+/* The head of each back end's own struct, filled in when it opens and constant afterwards. */
+struct spw_backend {
+    const spw_backend_ops *ops;
+    const char *name;
+    /* Page n has the address base + n * page_bytes. With `placed_runs` nothing is mapped there, and
+     * those addresses are the handles of movable blocks. */
+    char *base;
+    uint64_t page_bytes;
+    uint32_t page_limit;
+    uint32_t move_depth;               /* moves ahead of need that keep one direction busy */
+    uint64_t budget_bytes[SPW_TIERS];  /* at the start; RAM includes `staging_bytes` */
+    uint64_t machine_bytes[SPW_TIERS]; /* what 100% means */
+    uint64_t staging_bytes;            /* the most RAM that the back end takes for itself */
+    uint8_t fast_tier;
+    uint8_t place_tier; /* where pages are used in place; SPW_NO_TIER if they cannot be */
+    bool maps_on_evict; /* an evicted page's address follows it to `place_tier` */
+    /* Managed memory: each run is placed, and safe to touch with no lease. A page is in VRAM or in
+     * RAM, never both; a RAM frame goes only with its whole run; only movable runs reach the disk.
+     */
+    bool placed_runs;
+};
+
+/* Opens a back end for `pool`, whose calls are serialised by `monitor`. `config` lasts as long as
+ * the pool (its strings do not). The core must not be called before the first `submit` or
+ * `fence_record`, or before spw_core_tick() says that it is ready. */
+typedef spw_status spw_backend_open_fn(const spw_options *config, spw_pool *pool,
+                                       spw_monitor *monitor, void *argument, spw_backend **backend);
+
+/* Opens the back end that `config` names, or chooses one (backend/select.c). */
+spw_backend_open_fn spw_backend_open;
+
+/* ---- What a back end calls, with the monitor held ---- */
+
+/* Reports a move's end; on failure, this thread's error text is the cause. SPW_ERR_NO_MEMORY means
+ * that `to` had no frame to give, and the core lives within what it has for a while. The caller
+ * wakes the monitor's waiters afterwards. */
+void spw_core_move_done(spw_pool *pool, spw_move *move, spw_status status);
+
+/* Polls fences and does timed work; may unlock. Returns when to call it next, at the latest. A back
+ * end with threads calls it from its keeper (backend/keeper.h). */
+uint64_t spw_core_tick(spw_pool *pool);
+
+/* Records that data may have been lost, with this thread's error text as the cause. From then on
+ * only frees, releases, statistics and teardown succeed. */
+void spw_core_latch(spw_pool *pool, spw_status status);
+
+/* For the guard's signal handler: describes the block at `address`, without taking the monitor. */
+void spw_core_describe(spw_pool *pool, const void *address, char *text, size_t size);
+
+#endif

@@ -1,0 +1,20 @@
+/* A pool's settings after code, environment and defaults have been merged, and its log. */
+#ifndef SPW_CORE_CONFIG_H
+#define SPW_CORE_CONFIG_H
+
+#include <spillway/spillway.h>
+#include <stdbool.h>
+
+/* Copies `given` (NULL, or a struct of any release's size) into `config`, fills what is unset from
+ * the environment if `read_environment`, and checks it. Afterwards `backend`, `prefetch`, `log`,
+ * `guard`, `idle_ms`, `wait_ms` and `log_fn` are set. Sizes, `dir`, `policy` and `trace` stay
+ * 0 when nobody chose them. Strings are borrowed, so they are good only while the pool is made. */
+spw_status spw_config_resolve(const spw_options *given, bool read_environment, spw_options *config);
+
+/* The bytes that a size stands for: `fallback` for 0, and a share of `whole` for a percentage. */
+uint64_t spw_size_bytes(uint64_t size, uint64_t whole, uint64_t fallback);
+
+void spw_log(const spw_options *config, uint32_t level, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+#endif
