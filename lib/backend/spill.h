@@ -15,12 +15,14 @@ typedef struct spw_spill {
     int direct_fd;         /* O_DIRECT; -1 where that is refused */
     uint64_t free_bytes;   /* on its file system, when it was opened */
     uint64_t budget_bytes; /* the `disk` setting, resolved */
+    bool layered;          /* overlay, FUSE or network: the cache is not the descriptor's own */
     char dir[SPW_PATH_BYTES];
 } spw_spill;
 
 /* Opens an empty file in `config->dir`, or by default in the first writable directory on a real
  * disk. If the user set neither `dir` nor `disk` and there is no such directory, it succeeds with
- * no file and no budget. A chosen directory that is in RAM gets a warning. */
+ * no file and no budget; so does a `disk` of zero whose directory cannot be used. A chosen
+ * directory that is in RAM gets a warning. */
 spw_status spw_spill_open(const spw_options *config, spw_spill *spill);
 void spw_spill_close(spw_spill *spill);
 
