@@ -1,0 +1,256 @@
+#include "policy/classic.h"
+
+#include "policy/early_write.h"
+#include "policy/params.h"
+#include "policy/readahead.h"
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Where a page is. Every place up to PARKED is a list; the last is the order itself. */
+enum place {
+    NOWHERE,
+    EVICTED,  /* out of the fast tier; the newest is the hottest */
+    RETURNED, /* fetched back into free room, and not yet used */
+    ARRIVED,  /* fetched ahead for any other reason, and not yet used */
+    PARKED,   /* it was leased when its turn came */
+    ORDERED,
+};
+
+typedef struct classic {
+    spw_order order;
+    const spw_order_ops *ops;
+    spw_page_node *places;
+    spw_page_list lists[ORDERED];
+    spw_readahead *readahead; /* NULL when it is off */
+    spw_early_write early;
+    uint32_t *arrival; /* by page: `entries` when it ARRIVED */
+    uint32_t entries;
+    uint32_t clean;     /* the early write window */
+    uint32_t refill;    /* whether hot pages are fetched back */
+    uint32_t extent;    /* pages in a range, of late */
+    uint32_t slack;     /* free pages that a refill leaves alone, learned from wasted ones */
+    uint32_t victim;    /* the latest victim named for a page that needs room */
+    uint32_t refilling; /* the latest page named for a refill */
+    bool freeing;       /* a run of frees may be a teardown, so refills wait for a use */
+} classic;
+
+spw_status spw_classic_create(const spw_order_ops *ops, const spw_policy_host *host,
+                              const char *params, void **out, char *error, size_t error_size) {
+    uint32_t ahead = SPW_WINDOW_AUTO, clean = SPW_WINDOW_AUTO, refill = 1;
+    const spw_param known[] = {
+        {"ahead", &ahead, 0, 1 << 20}, {"clean", &clean, 0, 1 << 20}, {"refill", &refill, 0, 1}};
+    spw_status status = spw_params_read(params, known, 3, error, error_size);
+    if (status != SPW_OK)
+        return status;
+    classic *self = calloc(1, sizeof *self);
+    if (self) {
+        *self = (classic){.order = {.host = host, .hand = SPW_NO_PAGE},
+                          .ops = ops,
+                          .clean = ops->coldest && host->prefetch ? clean : 0,
+                          .refill = refill && host->prefetch,
+                          .victim = SPW_NO_PAGE,
+                          .refilling = SPW_NO_PAGE};
+        self->order.nodes = calloc(host->page_limit, sizeof(spw_page_node));
+        self->places = calloc(host->page_limit, sizeof(spw_page_node));
+        self->arrival = calloc(host->page_limit, sizeof(uint32_t));
+        bool reads_ahead = ahead && host->prefetch;
+        self->readahead = reads_ahead ? spw_readahead_create(host, ahead) : NULL;
+        if (spw_early_write_init(&self->early, host, self->order.nodes) && self->order.nodes &&
+            self->places && self->arrival && (self->readahead || !reads_ahead)) {
+            for (int i = 0; i < SPW_ORDER_LISTS; i++)
+                self->order.lists[i] = spw_list_make(self->order.nodes, (uint16_t)(i + 1));
+            for (int place = EVICTED; place < ORDERED; place++)
+                self->lists[place] = spw_list_make(self->places, (uint16_t)place);
+            *out = self;
+            return SPW_OK;
+        }
+        spw_classic_destroy(self);
+    }
+    snprintf(error, error_size, "no memory to keep track of %u pages", host->page_limit);
+    return SPW_ERR_NO_MEMORY;
+}
+
+void spw_classic_destroy(void *policy) {
+    classic *self = policy;
+    spw_readahead_destroy(self->readahead);
+    spw_early_write_free(&self->early);
+    free(self->arrival);
+    free(self->places);
+    free(self->order.nodes);
+    free(self);
+}
+
+static void leave_order(classic *self, uint32_t page, bool evicted) {
+    if (self->clean && evicted)
+        spw_early_write_evicted(&self->early, page,
+                                spw_window_pages(self->order.host, self->clean, self->extent));
+    else if (self->clean)
+        spw_early_write_moved(&self->early, page);
+    if (self->ops->leave)
+        self->ops->leave(&self->order, page, evicted);
+    else
+        spw_order_remove(&self->order, page);
+}
+
+static void set_place(classic *self, uint32_t page, enum place to, bool evicted) {
+    enum place from = self->places[page].list;
+    if (from == ORDERED)
+        leave_order(self, page, evicted);
+    else if (from != NOWHERE)
+        spw_list_remove(&self->lists[from], page);
+    self->places[page].list = to;
+    if (to == ORDERED)
+        self->ops->enter(&self->order, page);
+    else if (to != NOWHERE)
+        spw_list_push(&self->lists[to], page);
+}
+
+static void empty_list(classic *self, enum place from, enum place to) {
+    while (self->lists[from].count)
+        set_place(self, self->lists[from].oldest, to, false);
+}
+
+static void use_page(classic *self, uint32_t page) {
+    enum place place = self->places[page].list;
+    if (place == ORDERED && self->ops->hit) {
+        if (self->early.lead || page == self->early.cursor)
+            spw_early_write_moved(&self->early, page);
+        self->ops->hit(&self->order, page);
+    } else if (place == RETURNED || place == ARRIVED) {
+        self->slack -= place == RETURNED && self->slack;
+        set_place(self, page, ORDERED, false);
+    }
+}
+
+static void enter_page(classic *self, uint32_t page, uint32_t cause) {
+    enum place place = ORDERED;
+    if (cause == SPW_CAUSE_PREFETCH)
+        place = page == self->refilling ? RETURNED : ARRIVED;
+    if (place == ARRIVED)
+        self->arrival[page] = self->entries;
+    self->entries++;
+    self->refilling = SPW_NO_PAGE;
+    set_place(self, page, place, false);
+}
+
+static void leave_page(classic *self, uint32_t page, uint32_t cause) {
+    const spw_policy_host *host = self->order.host;
+    bool evicted = cause == SPW_CAUSE_EVICTED;
+    /* With room to spare and no page waiting, this is a trim: it must not be undone. */
+    bool trimmed = evicted && page != self->victim &&
+                   host->used_pages[host->fast_tier] < host->budget_pages[host->fast_tier];
+    if (trimmed)
+        empty_list(self, EVICTED, NOWHERE);
+    if (evicted && self->places[page].list == RETURNED)
+        self->slack++;
+    evicted = evicted && !trimmed;
+    set_place(self, page, evicted && self->refill ? EVICTED : NOWHERE, evicted);
+    self->victim = SPW_NO_PAGE;
+}
+
+/* What was remembered about a page says nothing about the next block to have it. */
+static void forget_pages(classic *self, const spw_event *event) {
+    if (event->block_bytes < self->order.host->page_bytes)
+        return;
+    for (uint32_t page = event->first_page; page < event->first_page + event->page_count; page++) {
+        if (self->places[page].list > EVICTED)
+            continue;
+        set_place(self, page, NOWHERE, false);
+        spw_order_remove(&self->order, page);
+        self->order.nodes[page].mark = 0;
+    }
+}
+
+void spw_classic_notice(void *policy, const spw_event *event) {
+    classic *self = policy;
+    uint32_t first = event->first_page, end = first + event->page_count;
+    switch (event->kind) {
+    case SPW_EVENT_USE:
+        self->freeing = false;
+        self->extent -= self->extent / 8;
+        if (self->extent < event->page_count)
+            self->extent = event->page_count;
+        for (uint32_t page = first; page < end; page++)
+            use_page(self, page);
+        break;
+    case SPW_EVENT_ENTER:
+        for (uint32_t page = first; page < end; page++)
+            enter_page(self, page, event->mode);
+        break;
+    case SPW_EVENT_LEAVE:
+        for (uint32_t page = first; page < end; page++)
+            leave_page(self, page, event->mode);
+        break;
+    case SPW_EVENT_FREE:
+        self->freeing = true;
+        forget_pages(self, event);
+        return;
+    case SPW_EVENT_RELEASE:
+        empty_list(self, PARKED, ORDERED);
+        return;
+    default:
+        return;
+    }
+    if (self->readahead)
+        spw_readahead_notice(self->readahead, event);
+}
+
+static uint32_t candidate(classic *self, const spw_need *need) {
+    /* A refill was only a use for idle room, so it is the first thing to undo. */
+    if (self->lists[RETURNED].count)
+        return self->lists[RETURNED].newest;
+    /* An arrival that the whole tier has turned over around was a wrong guess. */
+    uint32_t arrival = self->lists[ARRIVED].oldest;
+    if (arrival != SPW_NO_PAGE &&
+        self->entries - self->arrival[arrival] >= spw_order_capacity(&self->order))
+        return arrival;
+    uint32_t page = self->ops->victim(&self->order, need->for_page);
+    return page == SPW_NO_PAGE && need->demand ? self->lists[ARRIVED].newest : page;
+}
+
+void spw_classic_victim(void *policy, const spw_need *need, spw_advice *advice) {
+    classic *self = policy;
+    const spw_policy_host *host = self->order.host;
+    uint32_t page = candidate(self, need);
+    while (page != SPW_NO_PAGE && host->page_state(host, page) & SPW_PAGE_LEASED) {
+        set_place(self, page, PARKED, false);
+        page = candidate(self, need);
+    }
+    self->victim = need->for_page != SPW_NO_PAGE ? page : SPW_NO_PAGE;
+    advice->page = page;
+}
+
+static uint32_t next_refill(classic *self) {
+    const spw_policy_host *host = self->order.host;
+    uint32_t fast = host->fast_tier;
+    uint64_t live = host->used_pages[fast] - host->dead_pages[fast];
+    uint64_t most_slack = host->budget_pages[fast] / 2;
+    if (self->slack > most_slack)
+        self->slack = (uint32_t)most_slack;
+    if (self->freeing || live + self->slack >= host->budget_pages[fast])
+        return SPW_NO_PAGE;
+    while (self->lists[EVICTED].count) {
+        uint32_t page = self->lists[EVICTED].newest;
+        uint32_t needless = 1U << fast | SPW_PAGE_EMPTY | SPW_PAGE_LEASED;
+        uint32_t state = host->page_state(host, page);
+        if (state & SPW_PAGE_LIVE && !(state & needless))
+            return page;
+        set_place(self, page, NOWHERE, false);
+    }
+    return SPW_NO_PAGE;
+}
+
+void spw_classic_next_fetch(void *policy, spw_advice *advice) {
+    classic *self = policy;
+    uint32_t page = self->readahead ? spw_readahead_next(self->readahead) : SPW_NO_PAGE;
+    self->refilling = SPW_NO_PAGE;
+    if (page == SPW_NO_PAGE && self->lists[EVICTED].count)
+        page = self->refilling = next_refill(self);
+    advice->page = page;
+}
+
+void spw_classic_next_write(void *policy, spw_advice *advice) {
+    classic *self = policy;
+    if (self->early.wanted)
+        advice->page = spw_early_write_next(&self->early, self->ops->coldest(&self->order));
+}

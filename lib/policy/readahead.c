@@ -1,0 +1,193 @@
+/* Each use leaves a trail on its last page. A use that begins where a fresh trail ends continues a
+ * sweep, so any number of interleaved sweeps are followed with no search. */
+#include "policy/readahead.h"
+
+#include <stdbool.h>
+#include <stdlib.h>
+
+enum {
+    SWEEPS = 8,      /* read ahead of at once */
+    FRESH_USES = 32, /* a trail lasts until this many others have begun */
+    TRUSTED_LINKS = 2,
+    PROOF_LINKS = 16, /* a sweep this long restarts a read-ahead that has given up */
+    LONGEST_GAP = 16, /* unallocated pages between two blocks of one sweep */
+    FULL_REACH = 1 << 16,
+};
+
+typedef struct trail {
+    uint32_t stamp; /* when a use last ended here */
+    uint16_t links; /* uses in a row that led up to it */
+    bool fetched;   /* read ahead, and not yet used */
+} trail;
+
+typedef struct sweep {
+    uint32_t position;    /* the last page used */
+    uint32_t cursor, end; /* the pages still to fetch */
+} sweep;
+
+struct spw_readahead {
+    const spw_policy_host *host;
+    trail *trails;
+    uint32_t window;
+    uint32_t clock;
+    uint32_t reach;  /* grows by one with each useful page and shrinks with each wasted one */
+    uint32_t unused; /* pages with `fetched` set */
+    uint32_t named;
+    uint32_t active; /* a bit for each sweep with pages to fetch */
+    uint32_t next_slot;
+    sweep sweeps[SWEEPS];
+};
+
+spw_readahead *spw_readahead_create(const spw_policy_host *host, uint32_t window) {
+    spw_readahead *self = malloc(sizeof *self);
+    trail *trails = calloc(host->page_limit, sizeof *trails);
+    if (!self || !trails) {
+        free(self);
+        free(trails);
+        return NULL;
+    }
+    *self = (spw_readahead){.host = host,
+                            .trails = trails,
+                            .window = window,
+                            .clock = FRESH_USES,
+                            .reach = FULL_REACH,
+                            .named = SPW_NO_PAGE};
+    return self;
+}
+
+void spw_readahead_destroy(spw_readahead *self) {
+    if (self)
+        free(self->trails);
+    free(self);
+}
+
+static uint32_t least(uint64_t a, uint64_t b) {
+    return (uint32_t)(a < b ? a : b);
+}
+
+static bool is_fresh(const spw_readahead *self, uint32_t page) {
+    return self->clock - self->trails[page].stamp < FRESH_USES;
+}
+
+/* Where the use before this one in a sweep ended, or SPW_NO_PAGE. */
+static uint32_t find_predecessor(const spw_readahead *self, const spw_event *use, uint32_t last) {
+    uint32_t page = use->first_page;
+    if (page < last && is_fresh(self, last - 1)) /* a sliding window */
+        return last - 1;
+    if (is_fresh(self, page)) /* the two share a page */
+        return page;
+    for (uint32_t gap = 0; page > 0 && gap <= LONGEST_GAP; gap++) {
+        if (is_fresh(self, --page))
+            return page;
+        if (use->offset || self->host->page_state(self->host, page) & SPW_PAGE_LIVE)
+            break;
+    }
+    return SPW_NO_PAGE;
+}
+
+static uint32_t find_slot(spw_readahead *self, uint32_t position) {
+    for (uint32_t slot = 0; slot < SWEEPS; slot++)
+        if (self->sweeps[slot].position == position)
+            return slot;
+    uint32_t slot = self->next_slot++ % SWEEPS;
+    self->sweeps[slot].cursor = 0;
+    return slot;
+}
+
+/* Overwriting part of a page still needs the rest of it. */
+static bool needs_contents(const spw_readahead *self, const spw_event *use) {
+    if (use->mode & SPW_IN_PLACE)
+        return false;
+    return !(use->mode & SPW_OVERWRITE) || use->bytes < self->host->page_bytes;
+}
+
+static void extend_sweep(spw_readahead *self, const spw_event *use, uint32_t from, uint32_t last) {
+    uint32_t links = self->trails[last].links;
+    uint32_t slot = find_slot(self, from);
+    sweep *run = &self->sweeps[slot];
+    if (!self->reach && links >= PROOF_LINKS)
+        self->reach = 1;
+    uint32_t window = spw_window_pages(self->host, self->window, use->page_count);
+    window = least(least(window, self->reach), (uint64_t)links * use->page_count);
+    run->position = last;
+    run->end = least((uint64_t)last + 1 + window, self->host->page_limit);
+    if (run->cursor <= last)
+        run->cursor = last + 1;
+    self->active &= ~(1U << slot);
+    if (run->cursor < run->end && needs_contents(self, use))
+        self->active |= 1U << slot;
+}
+
+static void follow(spw_readahead *self, const spw_event *use) {
+    uint32_t last = use->first_page + use->page_count - 1;
+    trail *here = &self->trails[last];
+    /* A page that is used again and again, and stays resident, is not the front of a sweep. */
+    bool again = is_fresh(self, last);
+    uint32_t from = again ? SPW_NO_PAGE : find_predecessor(self, use, last);
+    here->stamp = again ? self->clock : ++self->clock;
+    if (again)
+        return;
+    here->links = from == SPW_NO_PAGE ? 0 : (uint16_t)least(self->trails[from].links + 1, 1024);
+    if (here->links >= TRUSTED_LINKS)
+        extend_sweep(self, use, from, last);
+}
+
+/* Settles the account of the pages that were read ahead among those of `event`. */
+static void settle(spw_readahead *self, const spw_event *event) {
+    for (uint32_t i = 0; self->unused && i < event->page_count; i++) {
+        trail *page = &self->trails[event->first_page + i];
+        if (!page->fetched)
+            continue;
+        page->fetched = false;
+        self->unused--;
+        if (event->kind == SPW_EVENT_USE)
+            self->reach = least(self->reach + 1, FULL_REACH);
+        else if (event->mode == SPW_CAUSE_EVICTED && self->reach)
+            self->reach -= self->reach / 4 + 1;
+    }
+}
+
+void spw_readahead_notice(spw_readahead *self, const spw_event *event) {
+    if (event->kind == SPW_EVENT_USE && event->page_count) {
+        settle(self, event);
+        follow(self, event);
+    } else if (event->kind == SPW_EVENT_LEAVE) {
+        settle(self, event);
+        for (uint32_t i = 0; i < event->page_count; i++)
+            self->trails[event->first_page + i].stamp = self->clock - FRESH_USES;
+    } else if (event->kind == SPW_EVENT_ENTER && event->mode == SPW_CAUSE_PREFETCH &&
+               event->first_page == self->named && !self->trails[self->named].fetched) {
+        self->trails[self->named].fetched = true;
+        self->unused++;
+    }
+}
+
+/* The sweep that will run out of fetched pages first. */
+static uint32_t neediest(const spw_readahead *self) {
+    uint32_t best = 0, best_lead = UINT32_MAX;
+    for (uint32_t slot = 0; slot < SWEEPS; slot++) {
+        uint32_t lead = self->sweeps[slot].cursor - self->sweeps[slot].position;
+        if (self->active >> slot & 1 && lead < best_lead) {
+            best = slot;
+            best_lead = lead;
+        }
+    }
+    return best;
+}
+
+uint32_t spw_readahead_next(spw_readahead *self) {
+    const spw_policy_host *host = self->host;
+    while (self->active) {
+        uint32_t slot = neediest(self);
+        sweep *run = &self->sweeps[slot];
+        uint32_t needless = 1U << host->fast_tier | SPW_PAGE_EMPTY | SPW_PAGE_LEASED;
+        uint32_t state = host->page_state(host, run->cursor);
+        if (state & SPW_PAGE_LIVE && !(state & needless)) {
+            self->named = run->cursor;
+            return self->named;
+        }
+        if (++run->cursor >= run->end)
+            self->active &= ~(1U << slot);
+    }
+    return SPW_NO_PAGE;
+}
