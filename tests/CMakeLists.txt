@@ -1,16 +1,44 @@
 pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
 
+# No test may reach a real driver. Tests run with an unloadable libcuda.so.1 first on their library
+# path, and a program that links the emulator finds it sooner, through DT_RPATH.
+set(no_driver ${CMAKE_CURRENT_BINARY_DIR}/no-driver)
+file(WRITE ${no_driver}/libcuda.so.1 "")
+add_link_options(LINKER:--disable-new-dtags)
+
+# spillway_run(NAME PROGRAM [ARGUMENTS ...] [ENVIRONMENT ...]) runs the Criterion program made by
+# spillway_test(PROGRAM ...) once more, under another name.
+function(spillway_run name program)
+  cmake_parse_arguments(ARG "" "" "ARGUMENTS;ENVIRONMENT" ${ARGN})
+  add_test(NAME ${name} COMMAND test_${program} --jobs 2 ${ARG_ARGUMENTS})
+  # Leaks are found after a test has ended, when Criterion has already called it passed.
+  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${ARG_ENVIRONMENT}"
+    FAIL_REGULAR_EXPRESSION "(ERROR|WARNING): [A-Za-z]+Sanitizer;: runtime error: ")
+  if(NOT ARG_ENVIRONMENT MATCHES "LD_LIBRARY_PATH=")
+    set_tests_properties(${name} PROPERTIES
+      ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${no_driver})
+  endif()
+endfunction()
+
 # spillway_test(NAME SOURCES ... [LIBRARIES ...] [ENVIRONMENT ...]) makes one Criterion program.
 function(spillway_test name)
   cmake_parse_arguments(ARG "" "" "SOURCES;LIBRARIES;ENVIRONMENT" ${ARGN})
-  add_executable(test_${name} ${ARG_SOURCES})
+  add_executable(test_${name} ${ARG_SOURCES} $<TARGET_OBJECTS:test_sanitizers>)
   set_target_properties(test_${name} PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
   target_include_directories(test_${name} PRIVATE ${PROJECT_SOURCE_DIR}/tests)
-  target_link_libraries(test_${name} PRIVATE ${ARG_LIBRARIES} PkgConfig::CRITERION Threads::Threads m)
-  add_test(NAME ${name} COMMAND test_${name} --jobs 2)
-  set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${ARG_ENVIRONMENT}")
+  target_link_libraries(test_${name} PRIVATE
+    ${ARG_LIBRARIES} PkgConfig::CRITERION Threads::Threads m ${CMAKE_DL_LIBS})
+  spillway_run(${name} ${name} ENVIRONMENT ${ARG_ENVIRONMENT})
 endfunction()
+
+# spillway_skip(NAME REASON) reports a program that cannot be built here as one skipped test.
+function(spillway_skip name reason)
+  add_test(NAME ${name} COMMAND ${CMAKE_COMMAND} -E echo "ok - ${name} # SKIP ${reason}")
+  set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "# SKIP")
+endfunction()
+
+add_library(test_sanitizers OBJECT sanitizers.c)
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite ${suites})

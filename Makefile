@@ -1,0 +1,72 @@
+# Short names for everyday jobs. CMake does the building; docs/building.md has the details.
+
+CMAKE_FLAGS ?=
+INSTALL_DEPS ?= yes
+PREFIX ?= /usr/local
+export INSTALL_DEPS
+
+BIN := build/release/bin
+# 16,384 atoms make 134 million pairs, at 8 bytes each: a table of 1 GiB.
+DEMO_ATOMS ?= 16384
+DEMO_RAM = $(shell echo $$(($(DEMO_ATOMS) * ($(DEMO_ATOMS) - 1) / 2 * 8 / 4)))
+
+# $(call configure,PRESET,FLAGS). ccache is used if it is there.
+configure = cmake --preset $(1) --log-level=NOTICE $(2) $(CMAKE_FLAGS) \
+	$$(command -v ccache >/dev/null && echo -DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache)
+
+SHELL := bash
+TESTED := host debug asan tsan coverage
+.PHONY: all demo test $(TESTED:%=test-%) lint format bench gpu-bundle install clean help
+.NOTPARALLEL:
+.SILENT:
+
+all: ## build into build/release/{bin,lib}
+	scripts/install-deps build
+	$(call configure,release)
+	cmake --build --preset release
+
+demo: ## run a generated molecule in a quarter of its memory
+	scripts/install-deps build
+	$(call configure,release)
+	cmake --build --preset release --target spillway-molecule
+	set -x; $(BIN)/spillway-molecule --atoms $(DEMO_ATOMS) --ram $(DEMO_RAM) --steps 2
+
+define run_tests
+scripts/install-deps build test
+$(call configure,$(1),-DSPILLWAY_TESTS=ON)
+cmake --build --preset $(1)
+scripts/run-tests build/$(1) $(if $(SUITE),-R '$(SUITE)')
+endef
+
+test: ## run the tests; SUITE=REGEX picks some. Also test-{asan,tsan,host,debug,coverage}
+	$(call run_tests,release)
+
+$(TESTED:%=test-%):
+	$(call run_tests,$(@:test-%=%))
+
+lint: ## check with clang-format, clang-tidy, shellcheck and ruff
+	scripts/install-deps build test bench lint
+	$(call configure,release,-DSPILLWAY_TESTS=ON)
+	scripts/lint build/release
+
+format: ## rewrite the sources in the project's format
+	scripts/install-deps lint
+	scripts/lint --format
+
+bench: ## run the benchmarks of the host back end
+	scripts/install-deps build bench
+	$(call configure,release)
+	cmake --build --preset release
+	scripts/run-benchmarks build/release
+
+gpu-bundle: all ## pack the hardware check into build/gpu-bundle
+	scripts/gpu-bundle build/release build/gpu-bundle
+
+install: all ## install under PREFIX
+	cmake --install build/release --prefix '$(PREFIX)'
+
+clean: ## remove build/
+	rm -rf build
+
+help: ## list these targets
+	sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
