@@ -11,7 +11,7 @@ DEMO_ATOMS ?= 16384
 DEMO_RAM = $(shell echo $$(($(DEMO_ATOMS) * ($(DEMO_ATOMS) - 1) / 2 * 8 / 4)))
 
 # $(call configure,PRESET,FLAGS). ccache is used if it is there.
-configure = cmake --preset $(1) --log-level=NOTICE $(2) $(CMAKE_FLAGS) \
+configure = cmake --preset $(1) --log-level=NOTICE --no-warn-unused-cli $(2) $(CMAKE_FLAGS) \
 	$$(command -v ccache >/dev/null && echo -DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache)
 
 SHELL := bash

@@ -3,14 +3,15 @@
 # a crash, a timeout) counts as one failure more.
 
 function end_program() {
-    if (part != "" && succeeded)
+    if (part != "" && succeeded && !missing)
         passed += !listed
     else if (part != "")
         failed += !failures
-    listed = failures = succeeded = 0
+    listed = failures = succeeded = missing = 0
 }
 
 /^[0-9]+\/[0-9]+ Testing: / { end_program(); part = "command" }
+part == "command" && /^Command: ""$/ { missing = 1 } # never built, yet logged as passed
 /^Output:$/ { part = "output" }
 /^<end of output>$/ { part = "verdict" }
 part == "verdict" && /^Test (Passed\.|Pass Reason:)$/ { succeeded = 1 }

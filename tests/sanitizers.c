@@ -10,6 +10,15 @@ const char *__tsan_default_options(void) {
     return "halt_on_error=1:die_after_fork=0:second_deadlock_stack=1";
 }
 
+/* Criterion 2.4 does not free its copy of CRITERION_OUTPUTS. */
+const char *__lsan_default_suppressions(void) {
+    return "leak:criterion_handle_args";
+}
+
+const char *__lsan_default_options(void) {
+    return "print_suppressions=0";
+}
+
 const char *__ubsan_default_options(void) {
     return "print_stacktrace=1";
 }
