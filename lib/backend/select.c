@@ -1,0 +1,138 @@
+/* Opens the back end that the options name, or picks one for `auto`. */
+#include "backend/select.h"
+
+#include "core/config.h"
+#include "core/error.h"
+#include "core/size.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+#include <unistd.h>
+
+spw_backend_open_fn spw_host_open;
+#pragma weak spw_host_open
+#pragma weak spw_managed_open
+#pragma weak spw_vmm_open
+
+typedef enum kind {
+    AUTO,
+    MANAGED,
+    VMM,
+    HOST,
+    KINDS
+} kind;
+
+static const char *const NAMES[KINDS] = {"auto", "managed", "vmm", "host"};
+
+#ifdef SPW_HAVE_CUDA
+static spw_backend_open_fn *const OPENERS[KINDS] = {NULL, spw_managed_open, spw_vmm_open,
+                                                    spw_host_open};
+
+spw_cuda_survey spw_survey(uint32_t device) {
+    return spw_cuda_look(device);
+}
+#else
+static spw_backend_open_fn *const OPENERS[KINDS] = {[HOST] = spw_host_open};
+
+spw_cuda_survey spw_survey(uint32_t device) {
+    (void)device;
+    spw_cuda_survey survey = {.broken = access("/dev/nvidiactl", F_OK) == 0 ||
+                                        access("/usr/lib/wsl/lib/libcuda.so.1", F_OK) == 0};
+    snprintf(survey.problem, sizeof survey.problem, "Spillway was built without CUDA%s",
+             survey.broken ? ", though this machine has a GPU; install the CUDA toolkit and "
+                             "build it again"
+                           : "");
+    return survey;
+}
+#endif
+
+static kind kind_named(const char *text) {
+    text += strspn(text, SPW_BLANKS);
+    size_t length = strlen(text);
+    while (length && strchr(SPW_BLANKS, text[length - 1]))
+        length--;
+    kind named = AUTO;
+    while (named < KINDS &&
+           (strlen(NAMES[named]) != length || strncasecmp(NAMES[named], text, length) != 0))
+        named++;
+    return named;
+}
+
+static spw_status choose(spw_choice *choice, kind chosen, uint32_t level, const char *reason) {
+    *choice = (spw_choice){NAMES[chosen], OPENERS[chosen], level, ""};
+    snprintf(choice->reason, sizeof choice->reason, "%s", reason);
+    return SPW_OK;
+}
+
+static spw_status choose_named(kind named, const spw_cuda_survey *survey, spw_choice *choice) {
+    if (!survey->gpus)
+        return spw_fail(SPW_ERR_UNSUPPORTED, "backend: %s needs a GPU, but %s", NAMES[named],
+                        survey->problem);
+    if (named == MANAGED && !(survey->features & SPW_GPU_OVERSUBSCRIBE))
+        return spw_fail(SPW_ERR_UNSUPPORTED,
+                        "backend: this GPU cannot oversubscribe managed memory (as on WSL2); set "
+                        "backend (SPILLWAY_BACKEND) to vmm or auto");
+    if (named == VMM && !(survey->features & SPW_GPU_VMM))
+        return spw_fail(SPW_ERR_UNSUPPORTED,
+                        "backend: this GPU has no virtual memory management, which vmm needs; set "
+                        "backend (SPILLWAY_BACKEND) to auto");
+    return choose(choice, named, SPW_LOG_INFO, "it was asked for");
+}
+
+static spw_status choose_for(const spw_options *config, const spw_cuda_survey *survey,
+                             spw_choice *choice) {
+    bool managed = survey->features & SPW_GPU_OVERSUBSCRIBE, vmm = survey->features & SPW_GPU_VMM;
+    bool capped = config->vram || config->vram_total;
+    bool disk = config->disk & ~SPW_SIZE_ZERO;
+    if (!survey->gpus)
+        return choose(choice, HOST, survey->broken ? SPW_LOG_WARN : SPW_LOG_INFO, survey->problem);
+    if (vmm && (capped || disk))
+        return choose(choice, VMM, SPW_LOG_INFO,
+                      capped ? "a VRAM cap is set, and only vmm makes it a hard one"
+                             : "a disk size is set, and only vmm spills every block to disk");
+    if (managed && (capped || disk))
+        return choose(choice, MANAGED, SPW_LOG_WARN,
+                      "this GPU has no virtual memory management, so a VRAM cap is only a target "
+                      "and only movable blocks reach the disk");
+    if (managed)
+        return choose(choice, MANAGED, SPW_LOG_INFO,
+                      "the GPU pages on demand, and no VRAM cap or disk size is set");
+    if (vmm)
+        return choose(choice, VMM, SPW_LOG_WARN,
+                      "this GPU cannot oversubscribe managed memory (as on WSL2), so paged blocks "
+                      "may be touched only under a lease");
+    return spw_fail(
+        SPW_ERR_UNSUPPORTED,
+        "backend: this GPU can page neither through managed memory nor through virtual "
+        "memory management; set backend (SPILLWAY_BACKEND) to host to page for the CPU");
+}
+
+spw_status spw_choose_backend(const spw_options *config, spw_choice *choice) {
+    kind named = kind_named(config->backend);
+    *choice = (spw_choice){.name = named < KINDS ? NAMES[named] : ""};
+    if (named == KINDS)
+        return spw_fail(SPW_ERR_INVALID,
+                        "backend (SPILLWAY_BACKEND): \"%.100s\" is not accepted; give auto, "
+                        "managed, vmm or host",
+                        config->backend);
+    if (named == HOST)
+        return choose(choice, HOST, SPW_LOG_INFO, "it was asked for");
+    spw_cuda_survey survey = spw_survey(config->device);
+    if (survey.gpus && config->device >= survey.gpus)
+        return spw_fail(SPW_ERR_INVALID,
+                        "device (SPILLWAY_DEVICE): there is no GPU %u; the last is %u",
+                        config->device, survey.gpus - 1);
+    return named == AUTO ? choose_for(config, &survey, choice)
+                         : choose_named(named, &survey, choice);
+}
+
+spw_status spw_backend_open(const spw_options *config, spw_pool *pool, spw_monitor *monitor,
+                            void *argument, spw_backend **backend) {
+    spw_choice choice;
+    spw_status status = spw_choose_backend(config, &choice);
+    if (status != SPW_OK)
+        return status;
+    spw_log(config, choice.log_level, "using the %s back end: %s", choice.name, choice.reason);
+    return choice.open(config, pool, monitor, argument, backend);
+}
