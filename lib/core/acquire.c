@@ -1,0 +1,332 @@
+/* Acquiring: claims a lease's pages, finds each a place, waits for them all, and grants them. */
+#include "core/home.h"
+#include "core/lease.h"
+#include "core/report.h"
+#include "core/room.h"
+#include "core/stream.h"
+#include "core/transfer.h"
+#include <inttypes.h>
+#include <stdio.h>
+
+/* The ranges that one call adds to a lease. */
+typedef struct request {
+    spw_pool *pool;
+    spw_lease_record *lease;
+    const spw_extent *extents, *end;
+} request;
+
+#define EACH_EXTENT(extent, wanted)                                                                \
+    for (const spw_extent *extent = (wanted)->extents; (extent) < (wanted)->end; (extent)++)
+
+static inline bool in_transit(const spw_page *page) {
+    return (page->planned && !spw_plan_unseen(page, &page->plan)) ||
+           (page->moving && !spw_plan_unseen(page, &page->running));
+}
+
+static inline bool is_ready(const spw_pool *pool, const spw_page *page) {
+    if (page->mapped != pool->fast &&
+        !(page->mapped == pool->backend->place_tier && page->mapped != SPW_NO_TIER &&
+          (page->in_place || spw_page_immobile(page))))
+        return false;
+    return !in_transit(page) && !(page->needs_contents && spw_page_hollow(page));
+}
+
+/* Returns whether all of the extent's pages are ready as they are. */
+static bool claim(const request *wanted, const spw_extent *extent) {
+    spw_pool *pool = wanted->pool;
+    bool ready = true;
+    spw_block_lease(extent->block, wanted->lease->queue);
+    for (uint32_t i = 0; i < extent->count; i++) {
+        spw_page *page = &pool->pages[extent->first + i];
+        if (page->planned && page->plan.bind && !spw_page_immobile(page))
+            page->plan.demand = true;
+        else
+            spw_plan_cancel(pool, page);
+        page->claims++;
+        page->pins += wanted->lease->is_pin;
+        if (!(extent->mode & SPW_OVERWRITE) || !spw_extent_covers(pool, extent, i))
+            page->needs_contents = true;
+        spw_page_refile(pool, page);
+        bool there = is_ready(pool, page);
+        ready &= there;
+        if (wanted->lease->serial)
+            spw_report_use(pool, page, there && page->mapped == pool->fast);
+    }
+    return ready;
+}
+
+static inline void unclaim(spw_page *page) {
+    if (--page->claims)
+        return;
+    page->needs_contents = page->in_place = false;
+    page->failure = SPW_OK;
+}
+
+static bool make_room(spw_pool *pool, const spw_page *page, unsigned tier) {
+    /* Fixed managed pages have RAM set aside, which only a budget that has fallen can lack. */
+    return page->held & spw_will_hold(page) & SPW_BIT(tier) ||
+           spw_room_make(pool, tier, page, SPW_URGENCY_DEMAND);
+}
+
+static bool place(spw_pool *pool, spw_page *page, unsigned tier) {
+    if (tier == SPW_NO_TIER ||
+        !(tier == SPW_TIER_DISK ? spw_home_slot(pool, page) : make_room(pool, page, tier)))
+        return false;
+    page->in_place = tier != pool->fast;
+    spw_plan_cancel(pool, page); /* making room can have planned to drop its spare frame */
+    spw_plan_set(pool, page, (spw_plan){.to = (uint8_t)tier, .bind = true, .demand = true});
+    return true;
+}
+
+/* Sees that a claimed page is ready or on its way. False if no tier has room for it now. */
+static bool route(spw_pool *pool, spw_page *page, const spw_extent *extent) {
+    if (is_ready(pool, page) || (page->planned && page->plan.bind))
+        return true;
+    if (page->moving && (page->running.bind || spw_will_hold(page) & SPW_BIT(pool->fast)))
+        return true;
+    if (spw_page_immobile(page)) /* managed memory, in use while it moves: it is ready after that */
+        return true;
+    unsigned fast = pool->fast, slow = pool->backend->place_tier;
+    if (page->held & spw_will_hold(page) & SPW_BIT(fast))
+        return place(pool, page, fast);
+    if (extent->block->span->kind == SPW_KIND_DEVICE)
+        slow = SPW_NO_TIER;
+    if (extent->mode & SPW_IN_PLACE)
+        return place(pool, page, slow) || place(pool, page, fast);
+    return place(pool, page, fast) || place(pool, page, slow);
+}
+
+/* A page that finds no room now gets another try when its turn comes to be waited for. */
+static void route_all(const request *wanted) {
+    EACH_EXTENT(extent, wanted) {
+        for (uint32_t i = 0; i < extent->count; i++) {
+            route(wanted->pool, &wanted->pool->pages[extent->first + i], extent);
+            spw_transfers_pump(wanted->pool);
+        }
+    }
+}
+
+static spw_status no_room(const request *wanted) {
+    uint64_t bytes = 0;
+    EACH_EXTENT(extent, wanted)
+    bytes += extent->bytes;
+    spw_pool *pool = wanted->pool;
+    if (wanted->extents->block->span->kind == SPW_KIND_DEVICE ||
+        pool->backend->place_tier == SPW_NO_TIER)
+        return spw_report_full(pool, pool->fast, wanted->lease->is_pin ? "pin" : "acquire", bytes);
+    return spw_report_full(pool, pool->backend->place_tier,
+                           wanted->lease->is_pin ? "pin" : "acquire", bytes);
+}
+
+/* Waits for one page. The wait is for moves and for the caller's own stream; work on other streams
+ * gets `wait_ms`, after which its pages count as leased and others are chosen. */
+static spw_status await_page(const request *wanted, spw_page *page, const spw_extent *extent) {
+    spw_pool *pool = wanted->pool;
+    uint64_t deadline_ns = spw_deadline(pool);
+    bool waited_out = false;
+    while (!is_ready(pool, page)) {
+        if (pool->latched != SPW_OK)
+            return spw_fail(pool->latched, "%s", pool->latched_error);
+        if (page->failure != SPW_OK)
+            return spw_fail((spw_status)page->failure, "%s", pool->move_error);
+        /* Moves under way can leave spare frames behind them, so a failure waits for those. */
+        uint64_t progress = pool->progress;
+        bool routed = route(pool, page, extent);
+        spw_transfers_pump(pool);
+        if (!routed && !pool->moving &&
+            (waited_out || (!pool->planned && progress == pool->progress)))
+            return no_room(wanted);
+        if (routed && (is_ready(pool, page) || !in_transit(page)))
+            continue;
+        if (spw_now(pool) >= deadline_ns) {
+            spw_streams_give_up(pool, wanted->lease->queue);
+            deadline_ns = spw_deadline(pool);
+            waited_out = true;
+        } else if (progress == pool->progress) {
+            spw_wait(pool, deadline_ns);
+        }
+    }
+    return SPW_OK;
+}
+
+/* Another thread's claim can unsettle a page that was ready, so this ends with a pass over all of
+ * them during which the monitor is never let go. */
+static spw_status await_all(const request *wanted) {
+    spw_pool *pool = wanted->pool;
+    for (bool waited = true; waited;) {
+        waited = false;
+        EACH_EXTENT(extent, wanted) {
+            for (uint32_t i = 0; i < extent->count; i++) {
+                spw_page *page = &pool->pages[extent->first + i];
+                if (is_ready(pool, page))
+                    continue;
+                waited = true;
+                spw_status status = await_page(wanted, page, extent);
+                if (status != SPW_OK)
+                    return status;
+            }
+        }
+    }
+    return SPW_OK;
+}
+
+static void grant(const request *wanted, const spw_extent *extent) {
+    spw_pool *pool = wanted->pool;
+    bool writes = extent->mode & (SPW_WRITE | SPW_OVERWRITE);
+    for (uint32_t number = extent->first; number < extent->first + extent->count; number++) {
+        spw_page *page = &pool->pages[number];
+        unclaim(page);
+        page->open++;
+        if (writes && page->valid != SPW_BIT(page->mapped)) {
+            page->valid = SPW_BIT(page->mapped);
+            spw_page_refile(pool, page);
+        }
+        if (page->mapped != pool->fast)
+            spw_report_in_place(pool, number, wanted->lease->serial != 0);
+    }
+}
+
+/* Pages that were left unfilled for an overwrite get their contents back before the call returns.
+ */
+static void withdraw(const request *wanted) {
+    spw_pool *pool = wanted->pool;
+    char cause[SPW_MESSAGE_BYTES];
+    snprintf(cause, sizeof cause, "%s", spw_last_error());
+    EACH_EXTENT(extent, wanted) {
+        for (uint32_t i = 0; i < extent->count; i++) {
+            spw_page *page = &pool->pages[extent->first + i];
+            unclaim(page);
+            page->pins -= wanted->lease->is_pin;
+            if (!page->claims && page->plan.bind)
+                spw_plan_cancel(pool, page);
+            spw_page_refile(pool, page);
+            spw_plan_refill(pool, page);
+        }
+    }
+    EACH_EXTENT(extent, wanted) {
+        for (uint32_t i = 0; i < extent->count; i++) {
+            const spw_page *page = &pool->pages[extent->first + i];
+            while (pool->latched == SPW_OK && !page->claims &&
+                   (page->moving || (page->planned && spw_page_hollow(page))))
+                spw_wait(pool, spw_deadline(pool));
+        }
+    }
+    EACH_EXTENT(extent, wanted) {
+        spw_block_released(pool, extent->block);
+        spw_block_completed(pool, extent->block);
+    }
+    spw_set_error("%s", cause);
+}
+
+spw_status spw_lease_grant(spw_pool *pool, spw_lease_record *lease, uint32_t count) {
+    const spw_extent *added = count ? &lease->extents[lease->count] : NULL;
+    const request wanted = {pool, lease, added, count ? added + count : NULL};
+    bool ready = true;
+    EACH_EXTENT(extent, &wanted) {
+        if (lease->serial)
+            spw_extent_tell(pool, SPW_EVENT_USE, extent, lease->serial);
+        ready &= claim(&wanted, extent);
+    }
+    if (lease->serial)
+        pool->advice_credit = 4 * pool->housed;
+    if (!ready) {
+        lease->state = SPW_LEASE_IN_CALL;
+        spw_streams_poll(pool);
+        route_all(&wanted);
+        spw_status status = await_all(&wanted);
+        if (status != SPW_OK)
+            withdraw(&wanted);
+        lease->state = SPW_LEASE_OPEN;
+        if (status != SPW_OK)
+            return status;
+    }
+    EACH_EXTENT(extent, &wanted)
+    grant(&wanted, extent);
+    lease->count += count;
+    if (lease->serial)
+        spw_lease_tell(pool, lease, SPW_EVENT_GRANT, spw_now(pool));
+    if (!ready)
+        spw_report_thrashing(pool);
+    return SPW_OK;
+}
+
+/* ---- The public calls ---- */
+
+/* Checks the ranges and writes those that are not empty behind the lease's last extent. */
+static spw_status resolve(spw_pool *pool, spw_lease_record *lease, const spw_range *ranges,
+                          size_t count, uint32_t *resolved) {
+    if (count && !ranges)
+        return spw_fail(SPW_ERR_INVALID, "ranges is NULL, but count is %zu", count);
+    spw_status status = spw_lease_reserve(lease, count);
+    for (size_t i = 0; status == SPW_OK && i < count; i++) {
+        uint64_t access = ranges[i].mode & ~(uint64_t)SPW_IN_PLACE;
+        if (!access || access > (SPW_READ | SPW_WRITE | SPW_OVERWRITE))
+            return spw_fail(SPW_ERR_INVALID,
+                            "range %zu has mode %#" PRIx64 "; use SPW_READ, SPW_WRITE or "
+                            "SPW_OVERWRITE, and with it SPW_IN_PLACE if you like",
+                            i, ranges[i].mode);
+        if (!ranges[i].bytes || (!ranges[i].start && ranges[i].bytes == SPW_TO_END))
+            continue;
+        spw_extent *extent = &lease->extents[lease->count + (*resolved)++];
+        status = spw_block_resolve(pool, ranges[i].start, ranges[i].bytes, extent);
+        if (status != SPW_OK)
+            return spw_fail(status, "range %zu: %s", i, spw_last_error());
+        /* Any mixture writes and needs the old contents. */
+        extent->mode =
+            (uint32_t)(ranges[i].mode & SPW_IN_PLACE) |
+            (access == SPW_READ || access == SPW_OVERWRITE ? (uint32_t)access : SPW_WRITE);
+    }
+    return status;
+}
+
+static spw_status add(spw_pool *pool, spw_lease_record *lease, spw_range *ranges, size_t count) {
+    uint32_t first = lease->count, resolved = 0;
+    spw_status status = resolve(pool, lease, ranges, count, &resolved);
+    if (status != SPW_OK)
+        return status;
+    if (!lease->serial)
+        lease->serial = ++pool->stats.acquires;
+    status = spw_lease_grant(pool, lease, resolved);
+    for (size_t i = 0; status == SPW_OK && i < count; i++) {
+        ranges[i].data = NULL;
+        if (ranges[i].bytes && ranges[i].start) {
+            const spw_extent *extent = &lease->extents[first++];
+            ranges[i].data = spw_block_address(extent->block) + extent->offset;
+        }
+    }
+    return status;
+}
+
+spw_status spw_acquire(spw_pool *pool, spw_range *ranges, size_t count, spw_stream stream,
+                       spw_lease *id) {
+    if (!id)
+        return spw_fail(SPW_ERR_INVALID, "spw_acquire needs somewhere to put the lease");
+    *id = 0;
+    spw_status status = spw_enter(&pool, false);
+    if (status != SPW_OK)
+        return status;
+    spw_queue *queue;
+    spw_lease_record *lease = NULL;
+    status = spw_queue_get(pool, stream, &queue);
+    if (status == SPW_OK)
+        status = spw_lease_open(pool, queue, stream, &lease);
+    if (status != SPW_OK)
+        return spw_leave(pool, status);
+    status = add(pool, lease, ranges, count);
+    if (status == SPW_OK)
+        *id = lease->id;
+    else
+        spw_lease_close(pool, lease, false);
+    return spw_leave(pool, status);
+}
+
+spw_status spw_lease_add(spw_pool *pool, spw_lease id, spw_range *ranges, size_t count) {
+    spw_status status = spw_enter(&pool, false);
+    if (status != SPW_OK)
+        return status;
+    spw_lease_record *lease;
+    status = spw_lease_find(pool, id, &lease);
+    if (status == SPW_OK)
+        status = add(pool, lease, ranges, count);
+    return spw_leave(pool, status);
+}

@@ -1,0 +1,44 @@
+/* A good-fit allocator of number ranges, in constant time. It hands out runs of pages, and pieces
+ * of shared pages. Its records live apart from the memory, which the CPU may be unable to touch. */
+#ifndef SPW_CORE_HEAP_H
+#define SPW_CORE_HEAP_H
+
+#include "core/slab.h"
+#include <stdint.h>
+#include <sys/queue.h>
+
+/* Free pieces are binned by their size's top bit (the row) and the four bits below it. */
+enum {
+    SPW_HEAP_ROWS = 29,
+    SPW_HEAP_COLUMNS = 16
+};
+
+typedef struct spw_piece {
+    struct spw_piece *before, *after; /* its neighbours within its region */
+    LIST_ENTRY(spw_piece) in_bin;
+    void *region;
+    uint32_t start, size;
+    uint16_t bin;
+    bool free;
+} spw_piece;
+
+typedef struct spw_heap {
+    spw_slab *records;
+    uint32_t rows;
+    uint16_t columns[SPW_HEAP_ROWS];
+    LIST_HEAD(, spw_piece) bins[SPW_HEAP_ROWS * SPW_HEAP_COLUMNS];
+} spw_heap;
+
+/* Adds a region as one free piece, and returns that; NULL if there is no memory for the record. */
+spw_piece *spw_heap_add(spw_heap *heap, void *region, uint32_t start, uint32_t size);
+
+/* Takes away a free piece that covers its whole region. */
+void spw_heap_remove(spw_heap *heap, spw_piece *piece);
+
+/* NULL if nothing fits, or if there is no memory for a record. */
+spw_piece *spw_heap_take(spw_heap *heap, uint32_t size);
+
+/* Returns the free piece that `piece` has become part of. */
+spw_piece *spw_heap_give(spw_heap *heap, spw_piece *piece);
+
+#endif

@@ -1,0 +1,187 @@
+/* Sets slots aside, moves them between pages, and gives them back. */
+#include "core/home.h"
+
+#include "core/report.h"
+#include "core/transfer.h"
+
+/* Reserving file space waits for the file's direct I/O, so it is done for many pages at a time. */
+#define SLOT_BATCH_BYTES (UINT64_C(1) << 30)
+
+/* Promises go by the budget: a ceiling that a neighbour has caused is passing. */
+static uint64_t ram_homes(const spw_pool *pool) {
+    uint64_t budget = pool->budget_bytes[SPW_TIER_RAM];
+    return (budget - spw_min(budget, pool->backend->staging_bytes)) >> pool->page_shift;
+}
+
+static uint64_t slot_limit(const spw_pool *pool) {
+    return pool->host.budget_pages[SPW_TIER_DISK];
+}
+
+/* Slots that could be had, counting those of unallocated pages. */
+static uint64_t slots_to_be_had(const spw_pool *pool) {
+    uint64_t taken = pool->held[SPW_TIER_DISK] - pool->lists[SPW_CHAIN_SLOT][SPW_DEAD].length;
+    return slot_limit(pool) - spw_min(slot_limit(pool), taken);
+}
+
+static bool reaches_disk(const spw_pool *pool, unsigned kind) {
+    return pool->backend->placed_runs ? kind == SPW_KIND_MOVABLE : kind != SPW_KIND_DEVICE;
+}
+
+static bool lacks_slot(const spw_pool *pool, const spw_page *page) {
+    return page->counted & SPW_COUNTS_UNSLOTTED && reaches_disk(pool, page->span->kind);
+}
+
+/* Gives back up to `most` consecutive slots from the head of a list. */
+static bool release_slots(spw_pool *pool, unsigned list, uint64_t most) {
+    spw_page *first = spw_list_first(pool, SPW_CHAIN_SLOT, list);
+    if (!first)
+        return false;
+    uint32_t number = spw_page_number(pool, first), count = 1;
+    while (count < most && spw_page_exists(pool, number + count) &&
+           first[count].list[SPW_CHAIN_SLOT] == list)
+        count++;
+    pool->ops->release_slots(pool->backend, number, count);
+    pool->held[SPW_TIER_DISK] -= count;
+    for (spw_page *page = first; page < first + count; page++) {
+        page->held &= ~SPW_SLOT_BIT;
+        page->valid &= ~SPW_SLOT_BIT;
+        if (page->mapped == SPW_TIER_DISK)
+            page->mapped = SPW_NO_TIER;
+        spw_page_refile(pool, page);
+    }
+    return true;
+}
+
+/* Gives slots to the pages from `first` on that lack one, at most `*count` and at least one. */
+static spw_status take_slots(spw_pool *pool, spw_page *first, uint64_t *count) {
+    uint32_t number = spw_page_number(pool, first), run = 1;
+    while (run < *count && spw_page_exists(pool, number + run) && lacks_slot(pool, &first[run]))
+        run++;
+    uint64_t *held = &pool->held[SPW_TIER_DISK];
+    while (*held + run > slot_limit(pool) &&
+           release_slots(pool, SPW_DEAD, *held + run - slot_limit(pool))) {
+    }
+    spw_status status = pool->ops->reserve_slots(pool->backend, number, run);
+    if (status != SPW_OK && pool->lists[SPW_CHAIN_SLOT][SPW_DEAD].length) {
+        while (release_slots(pool, SPW_DEAD, UINT32_MAX)) {
+        }
+        status = pool->ops->reserve_slots(pool->backend, number, run);
+    }
+    if (status != SPW_OK)
+        return status;
+    *held += run;
+    pool->peak_held[SPW_TIER_DISK] = spw_max(pool->peak_held[SPW_TIER_DISK], *held);
+    for (spw_page *page = first; page < first + run; page++) {
+        page->held |= SPW_SLOT_BIT;
+        spw_page_refile(pool, page);
+    }
+    *count = run;
+    return SPW_OK;
+}
+
+/* Gives slots to `wanted` of the pages in [first, end), or to all that lack one. */
+static spw_status take_among(spw_pool *pool, uint32_t first, uint32_t end, uint64_t wanted) {
+    for (uint32_t number = first; number < end && wanted; number++) {
+        if (!lacks_slot(pool, &pool->pages[number]))
+            continue;
+        uint64_t count = spw_min(wanted, end - number);
+        spw_status status = take_slots(pool, &pool->pages[number], &count);
+        if (status != SPW_OK)
+            return status;
+        wanted -= count;
+    }
+    return SPW_OK;
+}
+
+spw_status spw_home_admit(spw_pool *pool, uint64_t count, spw_kind kind, uint64_t bytes) {
+    uint64_t vram = pool->host.budget_pages[SPW_TIER_VRAM];
+    if (kind == SPW_KIND_DEVICE)
+        return count <= vram ? SPW_OK : spw_report_full(pool, SPW_TIER_VRAM, "allocate", bytes);
+    if (pool->unslotted + count <= ram_homes(pool))
+        return SPW_OK;
+    bool disk = reaches_disk(pool, kind);
+    if (!disk && count > ram_homes(pool))
+        return spw_report_homeless(pool, kind, bytes);
+    if (disk && pool->backend->placed_runs && count > vram + ram_homes(pool))
+        return spw_fail(
+            SPW_ERR_NO_MEMORY,
+            "cannot allocate %s: a movable block of managed memory moves to disk whole, "
+            "so it must fit in vram plus ram (%s); cut it into tiles, or set backend=vmm",
+            SPW_SIZE(bytes), SPW_SIZE(spw_bytes(pool, vram + ram_homes(pool))));
+    uint64_t excess = pool->unslotted + count - ram_homes(pool);
+    if ((disk ? spw_min(excess, count) : excess) > slots_to_be_had(pool))
+        return spw_report_homeless(pool, kind, bytes);
+    return SPW_OK;
+}
+
+spw_status spw_home_reserve(spw_pool *pool, const spw_span *span, uint64_t bytes) {
+    if (pool->unslotted <= ram_homes(pool) || span->kind == SPW_KIND_DEVICE)
+        return SPW_OK;
+    uint64_t excess = pool->unslotted - ram_homes(pool);
+    uint32_t first = span->first, end = first + span->count;
+    bool disk = reaches_disk(pool, span->kind);
+    uint64_t lacking = 0;
+    for (uint32_t number = first; disk && number < end; number++)
+        lacking += lacks_slot(pool, &pool->pages[number]);
+    /* A block that cannot reach the disk makes room in RAM by housing movable ones there. */
+    uint64_t needed = disk ? spw_min(excess, lacking) : excess;
+    if (needed > slots_to_be_had(pool))
+        return spw_report_homeless(pool, span->kind, bytes);
+    spw_status status = disk ? take_among(pool, first, end, needed)
+                             : take_among(pool, 0, pool->page_end[0], needed);
+    if (status != SPW_OK)
+        return spw_fail(status, "cannot allocate %s: %s", SPW_SIZE(bytes), spw_last_error());
+    if (!disk && pool->unslotted > ram_homes(pool))
+        return spw_report_homeless(pool, span->kind, bytes);
+    return SPW_OK;
+}
+
+bool spw_home_slot(spw_pool *pool, spw_page *page) {
+    if (spw_backed_off(pool, SPW_TIER_DISK))
+        return false;
+    if (page->held & SPW_SLOT_BIT)
+        return true;
+    if (!lacks_slot(pool, page))
+        return false;
+    /* At the budget, a page that is in memory can do without its slot. */
+    if (!slots_to_be_had(pool) &&
+        (pool->held[SPW_TIER_DISK] > slot_limit(pool) || !release_slots(pool, SPW_SPARE, 1)))
+        return false;
+    uint64_t batch = spw_min(slots_to_be_had(pool), SLOT_BATCH_BYTES >> pool->page_shift), one = 1;
+    if (take_slots(pool, page, &batch) == SPW_OK || take_slots(pool, page, &one) == SPW_OK)
+        return true;
+    /* The file system is full, and the slots that the pool has are all that it will get. */
+    if (release_slots(pool, SPW_SPARE, 1) && take_slots(pool, page, &one) == SPW_OK)
+        return true;
+    spw_back_off(pool, SPW_TIER_DISK);
+    return false;
+}
+
+/* Brings pages that are only on disk into free RAM, after which their slots are spare. */
+static void lift_from_disk(spw_pool *pool, uint64_t count) {
+    const spw_policy_host *host = &pool->host;
+    for (uint32_t number = 0; number < pool->page_end[0] && count; number++) {
+        spw_page *page = &pool->pages[number];
+        if (host->used_pages[SPW_TIER_RAM] >= host->budget_pages[SPW_TIER_RAM])
+            return;
+        if (page->valid != SPW_SLOT_BIT || spw_page_leased(page))
+            continue;
+        if (!page->planned && !page->moving)
+            spw_plan_set(pool, page,
+                         (spw_plan){.to = SPW_TIER_RAM, .bind = pool->fast == SPW_TIER_RAM});
+        count--;
+    }
+}
+
+static uint64_t slots_to_shed(const spw_pool *pool) {
+    uint64_t held = pool->held[SPW_TIER_DISK], homes = ram_homes(pool);
+    return spw_min(held - spw_min(held, slot_limit(pool)), homes - spw_min(homes, pool->unslotted));
+}
+
+void spw_home_shrink(spw_pool *pool) {
+    while (release_slots(pool, SPW_DEAD, UINT32_MAX)) {
+    }
+    while (slots_to_shed(pool) && release_slots(pool, SPW_SPARE, slots_to_shed(pool))) {
+    }
+    lift_from_disk(pool, slots_to_shed(pool));
+}

@@ -1,0 +1,223 @@
+/* Lease records, and a lease's way from release to completion. */
+#include "core/lease.h"
+
+#include "core/stream.h"
+#include "core/transfer.h"
+#include <inttypes.h>
+#include <stdlib.h>
+
+/* An id is the record's index in its low half, and in its high half counts the record's uses. */
+#define NEXT_USE (UINT64_C(1) << 32)
+
+enum {
+    MOST_EXTENTS = 1 << 26
+};
+
+static spw_lease_record *new_record(spw_pool *pool) {
+    if (pool->lease_count == pool->lease_capacity) {
+        uint32_t capacity = pool->lease_capacity * 2 + 16;
+        spw_lease_record **grown = realloc(pool->leases, capacity * sizeof(spw_lease_record *));
+        if (!grown)
+            return NULL;
+        pool->leases = grown;
+        pool->lease_capacity = capacity;
+    }
+    spw_lease_record *lease = calloc(1, sizeof *lease);
+    if (lease) {
+        pool->leases[pool->lease_count] = lease;
+        lease->id = ++pool->lease_count;
+    }
+    return lease;
+}
+
+spw_status spw_lease_open(spw_pool *pool, spw_queue *queue, spw_stream stream,
+                          spw_lease_record **opened) {
+    spw_lease_record *lease = TAILQ_FIRST(&pool->spare_leases);
+    if (lease)
+        TAILQ_REMOVE(&pool->spare_leases, lease, in_queue);
+    else
+        lease = new_record(pool);
+    if (!lease) {
+        spw_queue_put(queue);
+        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+    }
+    lease->id += NEXT_USE;
+    lease->queue = queue;
+    lease->stream = stream;
+    lease->count = 0;
+    lease->serial = 0;
+    lease->state = SPW_LEASE_OPEN;
+    lease->is_pin = lease->closed = lease->has_fence = lease->stuck = false;
+    *opened = lease;
+    return SPW_OK;
+}
+
+spw_status spw_lease_find(spw_pool *pool, spw_lease id, spw_lease_record **found) {
+    uint32_t index = (uint32_t)id - 1;
+    spw_lease_record *lease = index < pool->lease_count ? pool->leases[index] : NULL;
+    if (lease && lease->id == id && lease->serial && lease->state == SPW_LEASE_IN_CALL)
+        return spw_fail(SPW_ERR_INVALID, "lease %#" PRIx64 " is in use on another thread", id);
+    if (!lease || lease->id != id || !lease->serial || lease->state != SPW_LEASE_OPEN)
+        return spw_fail(SPW_ERR_INVALID,
+                        "lease %#" PRIx64 " is not open: already released, or not of this pool",
+                        id);
+    *found = lease;
+    return SPW_OK;
+}
+
+spw_status spw_lease_reserve(spw_lease_record *lease, size_t count) {
+    if (count <= lease->capacity - lease->count)
+        return SPW_OK;
+    if (count > MOST_EXTENTS - lease->count)
+        return spw_fail(SPW_ERR_INVALID, "a lease takes at most %d ranges", MOST_EXTENTS);
+    uint32_t capacity =
+        (uint32_t)spw_min(spw_max(lease->count + count, lease->capacity * 2UL), MOST_EXTENTS);
+    spw_extent *grown = realloc(lease->extents, capacity * sizeof *grown);
+    if (!grown)
+        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+    lease->extents = grown;
+    lease->capacity = capacity;
+    return SPW_OK;
+}
+
+void spw_leases_destroy(spw_pool *pool) {
+    for (uint32_t i = 0; i < pool->lease_count; i++) {
+        free(pool->leases[i]->extents);
+        free(pool->leases[i]);
+    }
+    free(pool->leases);
+}
+
+static void retire(spw_pool *pool, spw_lease_record *lease) {
+    for (const spw_extent *extent = lease->extents; extent < lease->extents + lease->count;
+         extent++) {
+        if (extent->block->pin == lease)
+            extent->block->pin = NULL;
+        spw_block_completed(pool, extent->block);
+    }
+    spw_queue_put(lease->queue);
+    lease->state = SPW_LEASE_UNUSED;
+    TAILQ_INSERT_HEAD(&pool->spare_leases, lease, in_queue);
+    pool->progress++;
+}
+
+void spw_lease_close(spw_pool *pool, spw_lease_record *lease, bool queued) {
+    uint64_t now_ns = lease->serial ? spw_now(pool) : 0;
+    if (lease->serial)
+        spw_lease_tell(pool, lease, SPW_EVENT_RELEASE, now_ns);
+    for (uint32_t i = 0; i < lease->count; i++) {
+        const spw_extent *extent = &lease->extents[i];
+        spw_page *page = &pool->pages[extent->first];
+        for (const spw_page *end = page + extent->count; page < end; page++) {
+            page->open--;
+            page->busy += queued;
+            page->pins -= lease->is_pin;
+            spw_page_refile(pool, page);
+        }
+        spw_block_released(pool, extent->block);
+    }
+    if (queued) {
+        lease->closed = true;
+        spw_queue_push(pool, lease);
+        return;
+    }
+    if (lease->serial)
+        spw_lease_tell(pool, lease, SPW_EVENT_COMPLETE, now_ns);
+    retire(pool, lease);
+}
+
+void spw_lease_complete(spw_pool *pool, spw_lease_record *lease) {
+    for (uint32_t i = 0; i < lease->count; i++) {
+        spw_page *page = &pool->pages[lease->extents[i].first];
+        for (const spw_page *end = page + lease->extents[i].count; page < end; page++) {
+            --*(lease->stuck ? &page->open : &page->busy);
+            spw_page_refile(pool, page);
+        }
+    }
+    if (lease->serial)
+        spw_lease_tell(pool, lease, SPW_EVENT_COMPLETE, spw_now(pool));
+    retire(pool, lease);
+}
+
+void spw_lease_give_up(spw_pool *pool, spw_lease_record *lease) {
+    if (lease->stuck)
+        return;
+    lease->stuck = true;
+    for (uint32_t i = 0; i < lease->count; i++) {
+        spw_page *page = &pool->pages[lease->extents[i].first];
+        for (const spw_page *end = page + lease->extents[i].count; page < end; page++) {
+            page->busy--;
+            page->open++;
+            spw_plan_cancel(pool, page);
+            spw_page_refile(pool, page);
+        }
+    }
+}
+
+uint64_t spw_lease_bytes_in_place(const spw_pool *pool, const spw_lease_record *lease) {
+    uint64_t bytes = 0;
+    for (uint32_t i = 0; i < lease->count; i++) {
+        const spw_extent *extent = &lease->extents[i];
+        uint64_t start =
+            spw_bytes(pool, extent->block->span->first) + extent->block->offset + extent->offset;
+        for (uint32_t number = extent->first; number < extent->first + extent->count; number++)
+            if (pool->pages[number].mapped != pool->fast)
+                bytes += spw_min(start + extent->bytes, spw_bytes(pool, number + 1)) -
+                         spw_max(start, spw_bytes(pool, number));
+    }
+    return bytes;
+}
+
+spw_status spw_release(spw_pool *pool, spw_lease id) {
+    spw_status status = spw_enter(&pool, true);
+    if (status != SPW_OK)
+        return status;
+    spw_lease_record *lease;
+    status = spw_lease_find(pool, id, &lease);
+    if (status != SPW_OK)
+        return spw_leave(pool, status);
+    /* After a latched error nothing moves again, so there is nothing to fence. */
+    bool queued = lease->queue && pool->latched == SPW_OK;
+    if (queued) {
+        lease->state = SPW_LEASE_IN_CALL;
+        status = pool->ops->fence_record(pool->backend, lease->stream, &lease->fence);
+        lease->state = SPW_LEASE_OPEN;
+        if (status != SPW_OK)
+            return spw_leave(pool, status);
+        lease->has_fence = true;
+        spw_streams_poll(pool);
+    }
+    spw_lease_close(pool, lease, queued);
+    return spw_leave(pool, SPW_OK);
+}
+
+spw_status spw_lease_written(spw_pool *pool, spw_lease id, const void *start, uint64_t bytes) {
+    spw_status status = spw_enter(&pool, false);
+    if (status != SPW_OK)
+        return status;
+    spw_lease_record *lease;
+    status = spw_lease_find(pool, id, &lease);
+    if (status != SPW_OK || !bytes)
+        return spw_leave(pool, status);
+    /* Through the lease's own ranges, since the block may have been freed meanwhile. */
+    for (uint32_t i = 0; i < lease->count; i++) {
+        const spw_extent *leased = &lease->extents[i];
+        uint64_t offset = (uintptr_t)start - (uintptr_t)spw_block_name(pool, leased->block);
+        uint64_t inside = offset - leased->offset;
+        uint64_t length = bytes == SPW_TO_END ? leased->block->bytes - offset : bytes;
+        if (inside >= leased->bytes || length > leased->bytes - inside)
+            continue;
+        spw_extent written = spw_block_extent(pool, leased->block, offset, length, SPW_WRITE);
+        for (uint32_t k = 0; k < written.count; k++) {
+            spw_page *page = &pool->pages[written.first + k];
+            page->valid = SPW_BIT(page->mapped);
+            spw_page_refile(pool, page);
+        }
+        spw_extent_tell(pool, SPW_EVENT_WRITTEN, &written, lease->serial);
+        return spw_leave(pool, SPW_OK);
+    }
+    return spw_leave(pool,
+                     spw_fail(SPW_ERR_RANGE,
+                              "the %" PRIu64 " bytes at %p are not within one range of the lease",
+                              bytes, start));
+}

@@ -1,0 +1,40 @@
+/* Leases. A range is claimed while its pages are brought in, open once it is granted, and busy from
+ * its release until its stream has passed the fence. */
+#ifndef SPW_CORE_LEASE_H
+#define SPW_CORE_LEASE_H
+
+#include "core/block.h"
+
+/* Opens an empty lease on a stream, and takes over the caller's use of `queue`. */
+spw_status spw_lease_open(spw_pool *pool, spw_queue *queue, spw_stream stream,
+                          spw_lease_record **lease);
+
+/* The open lease that a program calls `id`. */
+spw_status spw_lease_find(spw_pool *pool, spw_lease id, spw_lease_record **lease);
+
+/* Makes room for `count` more extents. */
+spw_status spw_lease_reserve(spw_lease_record *lease, size_t count);
+
+/* acquire.c; may unlock. Grants the `count` extents written behind the lease's last, or none. */
+spw_status spw_lease_grant(spw_pool *pool, spw_lease_record *lease, uint32_t count);
+
+/* Ends an open lease. It completes when its fence passes or, if `!queued`, at once. With no fence
+ * its stream must be lasting. */
+void spw_lease_close(spw_pool *pool, spw_lease_record *lease, bool queued);
+
+/* For stream.c: a released lease's work has ended, or is no longer waited for. */
+void spw_lease_complete(spw_pool *pool, spw_lease_record *lease);
+void spw_lease_give_up(spw_pool *pool, spw_lease_record *lease);
+
+/* Tells the policy of GRANT, RELEASE or COMPLETE. */
+static inline void spw_lease_tell(spw_pool *pool, const spw_lease_record *lease,
+                                  spw_event_kind kind, uint64_t time_ns) {
+    spw_policy_tell(pool, &(spw_event){.kind = kind, .lease = lease->serial, .time_ns = time_ns});
+}
+
+/* The bytes of an open lease that are used in place. */
+uint64_t spw_lease_bytes_in_place(const spw_pool *pool, const spw_lease_record *lease);
+
+void spw_leases_destroy(spw_pool *pool);
+
+#endif

@@ -1,0 +1,49 @@
+/* The pool's lock and its timed sleeps. */
+#include "core/monitor.h"
+
+#include <time.h>
+
+void spw_monitor_init(spw_monitor *monitor) {
+    /* Most holders leave within a fraction of a microsecond, far less than a sleep costs. */
+    pthread_mutexattr_t spinning;
+    pthread_mutexattr_init(&spinning);
+    pthread_mutexattr_settype(&spinning, PTHREAD_MUTEX_ADAPTIVE_NP);
+    pthread_mutex_init(&monitor->mutex, &spinning);
+    pthread_mutexattr_destroy(&spinning);
+
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&monitor->progress, &monotonic);
+    pthread_cond_init(&monitor->timer, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+}
+
+void spw_monitor_destroy(spw_monitor *monitor) {
+    pthread_cond_destroy(&monitor->timer);
+    pthread_cond_destroy(&monitor->progress);
+    pthread_mutex_destroy(&monitor->mutex);
+}
+
+void spw_monitor_lock(spw_monitor *monitor) {
+    pthread_mutex_lock(&monitor->mutex);
+}
+
+void spw_monitor_unlock(spw_monitor *monitor) {
+    pthread_mutex_unlock(&monitor->mutex);
+}
+
+void spw_monitor_sleep(spw_monitor *monitor, pthread_cond_t *condition, uint64_t deadline_ns) {
+    if (deadline_ns == UINT64_MAX) {
+        pthread_cond_wait(condition, &monitor->mutex);
+        return;
+    }
+    struct timespec until = {(time_t)(deadline_ns / 1000000000), (long)(deadline_ns % 1000000000)};
+    pthread_cond_timedwait(condition, &monitor->mutex, &until);
+}
+
+uint64_t spw_monotonic_ns(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}

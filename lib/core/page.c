@@ -1,0 +1,180 @@
+/* Derives counters, lists and the policy's view from each page's state. */
+#include "core/page.h"
+
+unsigned spw_will_be_valid(const spw_pool *pool, const spw_page *page) {
+    if (!page->moving)
+        return page->valid;
+    const spw_move *move = &pool->moves[spw_page_number(pool, page)];
+    unsigned valid = page->valid;
+    /* The page may have been freed or discarded since the copy began. */
+    if (valid & SPW_BIT(move->from)) {
+        if (pool->backend->placed_runs && move->to == SPW_TIER_VRAM)
+            valid &= ~SPW_BIT(SPW_TIER_RAM);
+        valid |= SPW_BIT(move->to);
+    }
+    return valid & ~(unsigned)move->drop;
+}
+
+static uint8_t fast_list(const spw_page *page) {
+    if (spw_page_leased(page))
+        return SPW_UNLISTED;
+    if (page->live)
+        return SPW_IDLE;
+    return page->busy ? SPW_DYING : SPW_DEAD;
+}
+
+/* RAM behind a GPU. */
+static uint8_t middle_list(const spw_pool *pool, const spw_page *page) {
+    if (page->planned)
+        return SPW_UNLISTED;
+    if (pool->backend->placed_runs)
+        return page->live && page->reserved ? SPW_UNLISTED : fast_list(page);
+    if (page->mapped == SPW_TIER_VRAM && !page->moving)
+        return page->valid & SPW_BIT(SPW_TIER_RAM) ? SPW_SPARE : SPW_DEAD;
+    return fast_list(page);
+}
+
+static uint8_t slot_list(const spw_page *page) {
+    if (page->planned || page->moving)
+        return SPW_UNLISTED;
+    if (page->mapped == SPW_TIER_DISK && (spw_page_leased(page) || page->busy))
+        return SPW_UNLISTED;
+    if (!page->span || page->span->cached)
+        return SPW_DEAD;
+    return page->valid == SPW_SLOT_BIT ? SPW_UNLISTED : SPW_SPARE;
+}
+
+static uint8_t queue_list(const spw_page *page) {
+    const spw_plan *plan = &page->plan;
+    if (page->moving || page->parked)
+        return SPW_UNLISTED;
+    if (plan->whole ? page->open || page->busy
+                    : spw_page_immobile(page) && !spw_plan_unseen(page, plan))
+        return SPW_UNLISTED;
+    if (SPW_BIT(plan->to) & SPW_FRAME_BITS & ~(unsigned)page->held)
+        return (uint8_t)SPW_QUEUE_FRAME(plan->to, plan->demand);
+    return SPW_QUEUE_READY;
+}
+
+static inline unsigned classify(const spw_pool *pool, const spw_page *page,
+                                uint8_t list[SPW_CHAINS]) {
+    unsigned promised = spw_will_hold(page), fast = pool->fast;
+    list[SPW_TIER_VRAM] = list[SPW_TIER_RAM] = SPW_UNLISTED;
+    if (promised & SPW_BIT(fast))
+        list[fast] = fast_list(page);
+    if (fast != SPW_TIER_RAM && promised & SPW_BIT(SPW_TIER_RAM))
+        list[SPW_TIER_RAM] = middle_list(pool, page);
+    list[SPW_CHAIN_SLOT] = page->held & SPW_SLOT_BIT ? slot_list(page) : SPW_UNLISTED;
+    list[SPW_CHAIN_QUEUE] = page->planned ? queue_list(page) : SPW_UNLISTED;
+
+    unsigned counts = promised * SPW_COUNTS_PROMISED;
+    if (!page->live)
+        counts |= promised * SPW_COUNTS_DEAD;
+    else if (!page->pins && promised & SPW_BIT(fast))
+        counts |= SPW_COUNTS_POLICY;
+    const spw_span *span = page->span;
+    if (span && !span->cached && span->kind != SPW_KIND_DEVICE)
+        counts |= SPW_COUNTS_HOUSED | (page->held & SPW_SLOT_BIT ? 0 : SPW_COUNTS_UNSLOTTED);
+    if (pool->config.guard == SPW_ON && spw_page_number(pool, page) < pool->device_first &&
+        (spw_page_leased(page) || page->busy || page->moving))
+        counts |= SPW_COUNTS_UNGUARDED;
+    return counts;
+}
+
+unsigned spw_page_classify(const spw_pool *pool, const spw_page *page, uint8_t list[SPW_CHAINS]) {
+    return classify(pool, page, list);
+}
+
+static inline void relist(spw_pool *pool, spw_page *page, unsigned chain, uint8_t to) {
+    if (page->list[chain] != SPW_UNLISTED) {
+        spw_list *list = &pool->lists[chain][page->list[chain]];
+        uint32_t prev = page->link[chain].prev, next = page->link[chain].next;
+        *(prev == SPW_NO_PAGE ? &list->head : &pool->pages[prev].link[chain].next) = next;
+        *(next == SPW_NO_PAGE ? &list->tail : &pool->pages[next].link[chain].prev) = prev;
+        list->length--;
+    }
+    page->list[chain] = to;
+    if (to != SPW_UNLISTED) {
+        spw_list *list = &pool->lists[chain][to];
+        uint32_t number = spw_page_number(pool, page);
+        page->link[chain].prev = list->length ? list->tail : SPW_NO_PAGE;
+        page->link[chain].next = SPW_NO_PAGE;
+        *(list->length ? &pool->pages[list->tail].link[chain].next : &list->head) = number;
+        list->tail = number;
+        list->length++;
+    }
+}
+
+void spw_page_rotate(spw_pool *pool, spw_page *page, unsigned chain) {
+    relist(pool, page, chain, page->list[chain]);
+}
+
+static void tell_residency(spw_pool *pool, const spw_page *page, bool entered) {
+    uint32_t kind = entered ? SPW_EVENT_ENTER : SPW_EVENT_LEAVE, cause = SPW_CAUSE_OTHER;
+    if (page->planned && entered && page->plan.bind)
+        cause = page->plan.demand ? SPW_CAUSE_DEMAND : SPW_CAUSE_PREFETCH;
+    else if (page->planned && !entered && page->live && page->plan.drop & SPW_BIT(pool->fast))
+        cause = SPW_CAUSE_EVICTED;
+    spw_event *run = &pool->run;
+    uint32_t number = spw_page_number(pool, page);
+    if (run->kind != kind || run->mode != cause || run->first_page + run->page_count != number) {
+        spw_policy_sync(pool);
+        run->kind = kind;
+        run->mode = cause;
+        run->first_page = number;
+    }
+    run->page_count++;
+}
+
+static inline void recount(uint64_t *counter, unsigned was, unsigned now, unsigned bit) {
+    *counter += (uint64_t)((now & bit) != 0) - (uint64_t)((was & bit) != 0);
+}
+
+void spw_page_refile(spw_pool *pool, spw_page *page) {
+    uint8_t list[SPW_CHAINS];
+    unsigned was = page->counted, now = classify(pool, page, list);
+    for (unsigned chain = 0; chain < SPW_CHAINS; chain++)
+        if (list[chain] != page->list[chain])
+            relist(pool, page, chain, list[chain]);
+    if (now == was)
+        return;
+    page->counted = (uint16_t)now;
+    for (unsigned tier = 0; tier < SPW_TIERS; tier++) {
+        recount(&pool->host.used_pages[tier], was, now, SPW_COUNTS_PROMISED << tier);
+        recount(&pool->host.dead_pages[tier], was, now, SPW_COUNTS_DEAD << tier);
+    }
+    recount(&pool->housed, was, now, SPW_COUNTS_HOUSED);
+    recount(&pool->unslotted, was, now, SPW_COUNTS_UNSLOTTED);
+    if ((now ^ was) & SPW_COUNTS_POLICY)
+        tell_residency(pool, page, now & SPW_COUNTS_POLICY);
+    if ((now ^ was) & SPW_COUNTS_UNGUARDED && pool->ops->protect)
+        pool->ops->protect(pool->backend, spw_page_number(pool, page), now & SPW_COUNTS_UNGUARDED);
+}
+
+void spw_pages_extend(spw_pool *pool, bool device, uint32_t end) {
+    for (; pool->page_end[device] < end; pool->page_end[device]++)
+        pool->pages[pool->page_end[device]].mapped = SPW_NO_TIER;
+}
+
+uint32_t spw_page_state(const spw_pool *pool, uint32_t number) {
+    if (!spw_page_exists(pool, number))
+        return SPW_PAGE_EMPTY;
+    const spw_page *page = &pool->pages[number];
+    unsigned valid = spw_will_be_valid(pool, page);
+    if (valid && page->planned)
+        valid = (valid | SPW_BIT(page->plan.to)) & ~(unsigned)page->plan.drop;
+    uint32_t state = (spw_will_hold(page) & SPW_FRAME_BITS) | (valid & SPW_SLOT_BIT);
+    if (page->live)
+        state |= SPW_PAGE_LIVE;
+    if (!valid)
+        state |= SPW_PAGE_EMPTY;
+    if (valid == SPW_BIT(pool->fast))
+        state |= SPW_PAGE_DIRTY;
+    if (spw_page_leased(page))
+        state |= SPW_PAGE_LEASED;
+    if (page->busy)
+        state |= SPW_PAGE_BUSY;
+    if (page->planned || page->moving)
+        state |= SPW_PAGE_MOVING;
+    return state;
+}

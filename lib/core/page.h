@@ -1,0 +1,91 @@
+/* A page's state, and what follows from it. Whoever changes a page calls spw_page_refile(). */
+#ifndef SPW_CORE_PAGE_H
+#define SPW_CORE_PAGE_H
+
+#include "core/pool.h"
+
+static inline uint32_t spw_page_number(const spw_pool *pool, const spw_page *page) {
+    return (uint32_t)(page - pool->pages);
+}
+
+static inline bool spw_page_exists(const spw_pool *pool, uint32_t number) {
+    return number < pool->page_end[number >= pool->device_first];
+}
+
+static inline spw_page *spw_list_first(spw_pool *pool, unsigned chain, unsigned list) {
+    const spw_list *pages = &pool->lists[chain][list];
+    return pages->length ? &pool->pages[pages->head] : NULL;
+}
+
+static inline bool spw_page_leased(const spw_page *page) {
+    return page->claims || page->open;
+}
+
+/* I1. Managed memory can be in use without ever having been placed in a tier. */
+static inline bool spw_page_immobile(const spw_page *page) {
+    return (page->open || page->busy) && page->mapped != SPW_NO_TIER;
+}
+
+/* Whether a plan only gives up a frame that the page's users never see. */
+static inline bool spw_plan_unseen(const spw_page *page, const spw_plan *plan) {
+    return plan->to == SPW_NO_TIER && !plan->whole && !(plan->drop & SPW_BIT(page->mapped));
+}
+
+/* The tiers that hold the page once its running and planned moves have ended. */
+static inline unsigned spw_will_hold(const spw_page *page) {
+    unsigned held = page->held | (page->reserved ? SPW_BIT(SPW_TIER_RAM) : 0);
+    if (page->moving)
+        held &= ~(unsigned)page->running.drop;
+    if (page->planned)
+        held = (held | SPW_BIT(page->plan.to)) & ~(unsigned)page->plan.drop;
+    return held;
+}
+
+/* The tiers that have its contents once its running move has ended. */
+unsigned spw_will_be_valid(const spw_pool *pool, const spw_page *page);
+
+/* Whether it is mapped to a frame that was left unfilled, for a lease that meant to overwrite it.
+ */
+static inline bool spw_page_hollow(const spw_page *page) {
+    return page->valid && page->mapped != SPW_NO_TIER && !(page->valid & SPW_BIT(page->mapped));
+}
+
+/* Bits of spw_page.counted. */
+enum {
+    SPW_COUNTS_PROMISED = 1, /* shifted by tier, as is the next */
+    SPW_COUNTS_DEAD = 8,
+    SPW_COUNTS_HOUSED = 64,
+    SPW_COUNTS_UNSLOTTED = 128,
+    SPW_COUNTS_POLICY = 256,
+    SPW_COUNTS_UNGUARDED = 512,
+};
+
+/* I6: the lists that a page belongs on, and the counters that it belongs in. */
+unsigned spw_page_classify(const spw_pool *pool, const spw_page *page, uint8_t list[SPW_CHAINS]);
+
+/* Brings counters, lists, the guard and the policy up to date with a page. */
+void spw_page_refile(spw_pool *pool, spw_page *page);
+
+/* Sends a page to the back of the list that it is on. */
+void spw_page_rotate(spw_pool *pool, spw_page *page, unsigned chain);
+
+/* Makes the records of pages up to `end` usable. */
+void spw_pages_extend(spw_pool *pool, bool device, uint32_t end);
+
+/* The body of spw_policy_host.page_state. */
+uint32_t spw_page_state(const spw_pool *pool, uint32_t number);
+
+/* Gives the policy the gathered ENTER or LEAVE. Comes before any other call into it. */
+static inline void spw_policy_sync(spw_pool *pool) {
+    if (pool->run.page_count) {
+        pool->policy.ops.notice(pool->policy.self, &pool->run);
+        pool->run.page_count = 0;
+    }
+}
+
+static inline void spw_policy_tell(spw_pool *pool, const spw_event *event) {
+    spw_policy_sync(pool);
+    pool->policy.ops.notice(pool->policy.self, event);
+}
+
+#endif

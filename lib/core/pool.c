@@ -1,0 +1,269 @@
+/* Makes and destroys pools, keeps the default one, and guards the way into every call. */
+#include "core/pool.h"
+
+#include "core/config.h"
+#include "core/lease.h"
+#include "core/stream.h"
+#include "core/transfer.h"
+#include "core/upkeep.h"
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+static pthread_mutex_t default_lock = PTHREAD_MUTEX_INITIALIZER;
+static _Atomic(spw_pool *) default_pool;
+static pthread_mutex_t pools_lock = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, spw_pool) pools; /* those that this process made */
+
+/* ---- Fork ---- */
+
+static void before_fork(void) {
+    pthread_mutex_lock(&pools_lock);
+    spw_pool *pool;
+    LIST_FOREACH(pool, &pools, in_process) {
+        spw_monitor_lock(&pool->monitor);
+        if (pool->ops->before_fork)
+            pool->ops->before_fork(pool->backend);
+    }
+}
+
+static void after_fork(bool child) {
+    spw_pool *pool;
+    LIST_FOREACH(pool, &pools, in_process) {
+        if (pool->ops->after_fork)
+            pool->ops->after_fork(pool->backend, child);
+        if (child)
+            pool->forked = true;
+        spw_monitor_unlock(&pool->monitor);
+    }
+    if (child) {
+        LIST_INIT(&pools);
+        pthread_mutex_init(&default_lock, NULL); /* a thread that is gone may have held it */
+    }
+    pthread_mutex_unlock(&pools_lock);
+}
+
+static void after_fork_in_parent(void) {
+    after_fork(false);
+}
+
+static void after_fork_in_child(void) {
+    after_fork(true);
+}
+
+static void watch_forks(void) {
+    pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child);
+}
+
+/* ---- Making and destroying ---- */
+
+static spw_pool *pool_of(const spw_policy_host *host) {
+    return (spw_pool *)((char *)host - offsetof(spw_pool, host));
+}
+
+static uint32_t host_page_state(const spw_policy_host *host, uint32_t page) {
+    return spw_page_state(pool_of(host), page);
+}
+
+static uint64_t host_now(const spw_policy_host *host) {
+    return spw_now(pool_of(host));
+}
+
+static spw_status make_tables(spw_pool *pool) {
+    const spw_backend *backend = pool->backend;
+    uint32_t limit = backend->page_limit;
+    pool->pages = calloc(limit, sizeof *pool->pages);
+    pool->moves = calloc(limit, sizeof *pool->moves);
+    pool->pieces.record_bytes = sizeof(spw_piece);
+    pool->spans.record_bytes = sizeof(spw_span);
+    pool->blocks.record_bytes = sizeof(spw_block);
+    pool->runs[0].records = pool->runs[1].records = &pool->pieces;
+    for (unsigned kind = 0; kind < SPW_KIND_DEVICE; kind++)
+        pool->shared[kind].records = &pool->pieces;
+    uint64_t card = backend->machine_bytes[SPW_TIER_VRAM] >> pool->page_shift;
+    uint32_t device_pages = pool->ops->place ? (uint32_t)spw_min(limit / 4, 2 * card) : 0;
+    pool->page_end[1] = pool->device_first = limit - device_pages;
+    if (!pool->pages || !pool->moves ||
+        !spw_heap_add(&pool->runs[0], NULL, 0, pool->device_first) ||
+        (device_pages && !spw_heap_add(&pool->runs[1], NULL, pool->device_first, device_pages)))
+        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the records of %u pages", limit);
+    return SPW_OK;
+}
+
+static spw_status start(spw_pool *pool) {
+    const spw_backend *backend = pool->backend;
+    pool->ops = backend->ops;
+    pool->fast = backend->fast_tier;
+    pool->page_shift = (uint8_t)__builtin_ctzll(backend->page_bytes);
+    pool->host = (spw_policy_host){.struct_size = sizeof pool->host,
+                                   .page_bytes = backend->page_bytes,
+                                   .page_limit = backend->page_limit,
+                                   .fast_tier = pool->fast,
+                                   .prefetch = pool->config.prefetch != SPW_OFF,
+                                   .move_depth = backend->move_depth,
+                                   .page_state = host_page_state,
+                                   .now_ns = host_now};
+    for (unsigned tier = 0; tier < SPW_TIERS; tier++) {
+        pool->budget_bytes[tier] = backend->budget_bytes[tier];
+        pool->ceiling[tier] = UINT64_MAX;
+    }
+    spw_limits_update(pool);
+    spw_status status = make_tables(pool);
+    if (status == SPW_OK)
+        status = spw_policy_open(&pool->config, &pool->host, &pool->policy);
+    if (status != SPW_OK)
+        return status;
+    pool->stats = (spw_stats){.backend = backend->name,
+                              .policy = pool->policy.ops.name,
+                              .fast_tier = pool->fast,
+                              .page_bytes = backend->page_bytes};
+    pool->quiet_since_ns = spw_now(pool);
+    pool->window = (spw_window){.start_ns = pool->quiet_since_ns, .number = 1};
+    pool->ready = true;
+    spw_log(&pool->config, SPW_LOG_INFO,
+            "%s back end, %s policy; vram %s, ram %s, disk %s; pages of %s", backend->name,
+            pool->stats.policy, SPW_SIZE(pool->budget_bytes[SPW_TIER_VRAM]),
+            SPW_SIZE(pool->budget_bytes[SPW_TIER_RAM]), SPW_SIZE(pool->budget_bytes[SPW_TIER_DISK]),
+            SPW_SIZE(backend->page_bytes));
+    return SPW_OK;
+}
+
+static void tear_down(spw_pool *pool) {
+    if (pool->backend)
+        pool->backend->ops->destroy(pool->backend);
+    if (pool->ready)
+        spw_policy_close(&pool->policy);
+    spw_directories_free(pool, true);
+    spw_leases_destroy(pool);
+    spw_streams_destroy(pool);
+    spw_slab_destroy(&pool->pieces);
+    spw_slab_destroy(&pool->spans);
+    spw_slab_destroy(&pool->blocks);
+    free(pool->by_address);
+    free(pool->moves);
+    free(pool->pages);
+    spw_monitor_destroy(&pool->monitor);
+    free(pool);
+}
+
+spw_status spw_pool_open(const spw_options *options, bool read_environment,
+                         spw_backend_open_fn *open, void *argument, spw_pool **opened) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (!opened)
+        return spw_fail(SPW_ERR_INVALID, "making a pool needs somewhere to put it");
+    *opened = NULL;
+    spw_pool *pool = calloc(1, sizeof *pool);
+    if (!pool)
+        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+    spw_monitor_init(&pool->monitor);
+    spw_streams_init(pool);
+    TAILQ_INIT(&pool->spare_leases);
+    spw_status status = spw_config_resolve(options, read_environment, &pool->config);
+    if (status == SPW_OK) {
+        spw_backend *backend = NULL;
+        status = open(&pool->config, pool, &pool->monitor, argument, &backend);
+        pool->backend = status == SPW_OK ? backend : NULL;
+    }
+    if (status == SPW_OK) {
+        spw_monitor_lock(&pool->monitor);
+        status = start(pool);
+        spw_monitor_unlock(&pool->monitor);
+    }
+    if (status != SPW_OK) {
+        tear_down(pool);
+        return status;
+    }
+    pthread_once(&once, watch_forks);
+    pthread_mutex_lock(&pools_lock);
+    LIST_INSERT_HEAD(&pools, pool, in_process);
+    pthread_mutex_unlock(&pools_lock);
+    *opened = pool;
+    return SPW_OK;
+}
+
+spw_status spw_pool_create(const spw_options *options, spw_pool **pool) {
+    return spw_pool_open(options, true, spw_backend_open, NULL, pool);
+}
+
+void spw_pool_destroy(spw_pool *pool) {
+    if (!pool || pool->forked)
+        return;
+    pthread_mutex_lock(&pools_lock);
+    LIST_REMOVE(pool, in_process);
+    pthread_mutex_unlock(&pools_lock);
+    spw_monitor_lock(&pool->monitor);
+    spw_policy_sync(pool);
+    spw_core_latch(pool, SPW_ERR_INVALID); /* no move starts from here on */
+    spw_monitor_unlock(&pool->monitor);
+    tear_down(pool);
+}
+
+/* ---- Calls ---- */
+
+static spw_status get_default(spw_pool **pool) {
+    *pool = atomic_load(&default_pool);
+    if (*pool)
+        return SPW_OK;
+    pthread_mutex_lock(&default_lock);
+    *pool = atomic_load(&default_pool);
+    spw_status status = *pool ? SPW_OK : spw_pool_create(NULL, pool);
+    atomic_store(&default_pool, *pool);
+    pthread_mutex_unlock(&default_lock);
+    return status;
+}
+
+spw_status spw_enter(spw_pool **entered, bool winding_down) {
+    if (!*entered) {
+        spw_status status = get_default(entered);
+        if (status != SPW_OK)
+            return status;
+    }
+    spw_pool *pool = *entered;
+    if (pool->forked)
+        return spw_fail(SPW_ERR_FORKED,
+                        "this pool belongs to the parent process; make a new one after fork()");
+    spw_monitor_lock(&pool->monitor);
+    if (pool->latched != SPW_OK && !winding_down)
+        return spw_leave(pool, spw_fail(pool->latched, "%s", pool->latched_error));
+    pool->calls++;
+    return SPW_OK;
+}
+
+/* Settling can fail a move on this thread, which must not replace the caller's error text. */
+static __attribute__((cold)) void settle_after_failure(spw_pool *pool) {
+    char cause[SPW_MESSAGE_BYTES];
+    snprintf(cause, sizeof cause, "%s", spw_last_error());
+    spw_settle(pool);
+    spw_set_error("%s", cause);
+}
+
+spw_status spw_leave(spw_pool *pool, spw_status status) {
+    if (status == SPW_OK)
+        spw_settle(pool);
+    else
+        settle_after_failure(pool);
+    spw_monitor_unlock(&pool->monitor);
+    return status;
+}
+
+void spw_core_latch(spw_pool *pool, spw_status status) {
+    if (pool->latched != SPW_OK)
+        return;
+    pool->latched = status;
+    snprintf(pool->latched_error, sizeof pool->latched_error, "%s", spw_last_error());
+    pool->progress++;
+    pthread_cond_broadcast(&pool->monitor.progress);
+}
+
+spw_status spw_copy_out(const char *name, void *to, const void *from, size_t size) {
+    uint64_t given = to ? *(const uint64_t *)to : 0;
+    if (given < 2 * sizeof given || given > 65536)
+        return spw_fail(SPW_ERR_INVALID, "%s.struct_size is %" PRIu64 "; set it to sizeof(%s)",
+                        name, given, name);
+    memset(to, 0, given);
+    memcpy(to, from, spw_min(given, size));
+    *(uint64_t *)to = given;
+    return SPW_OK;
+}

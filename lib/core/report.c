@@ -1,0 +1,165 @@
+/* Warnings, out-of-memory messages and statistics. */
+#include "core/report.h"
+
+#include "core/block.h"
+#include "core/config.h"
+#include <inttypes.h>
+#include <stdio.h>
+
+/* A window ends when its pages have been fetched this many times each, on average. */
+enum {
+    THRASH_REFETCHES = 2,
+    THRASH_LEAST_PAGES = 64
+};
+
+static const struct {
+    const char *name, *setting, *variable;
+} tiers[SPW_TIERS] = {
+    {"VRAM", "vram", "SPILLWAY_VRAM"},
+    {"RAM", "ram", "SPILLWAY_RAM"},
+    {"the disk tier", "disk", "SPILLWAY_DISK"},
+};
+
+static void warn_of_spill(spw_pool *pool, unsigned to) {
+    if (pool->warned & SPW_BIT(to))
+        return;
+    pool->warned |= SPW_BIT(to);
+    spw_log(&pool->config, SPW_LOG_WARN,
+            "spilling to %s: %s allocated, and the %s budget is %s (%s)",
+            to == SPW_TIER_RAM ? "host RAM" : "disk", SPW_SIZE(pool->stats.allocated_bytes),
+            tiers[to - 1].setting, SPW_SIZE(pool->budget_bytes[to - 1]), tiers[to - 1].variable);
+}
+
+void spw_report_copy(spw_pool *pool, const spw_move *move) {
+    if (move->to > move->from)
+        warn_of_spill(pool, move->to);
+    pool->window.fetched += move->to == pool->fast;
+}
+
+void spw_report_in_place(spw_pool *pool, uint32_t page, bool counts) {
+    pool->stats.in_place += counts;
+    warn_of_spill(pool, pool->backend->place_tier);
+    if (pool->ops->in_place)
+        pool->ops->in_place(pool->backend, page);
+}
+
+void spw_report_thrashing(spw_pool *pool) {
+    spw_window *window = &pool->window;
+    if (pool->warned & SPW_WARNED_THRASH || window->fetched < THRASH_LEAST_PAGES ||
+        window->fetched < THRASH_REFETCHES * window->touched)
+        return;
+    uint64_t now_ns = spw_now(pool), elapsed_ns = spw_max(now_ns - window->start_ns, 1);
+    uint64_t stall_ns = spw_min(pool->stats.stall_ns - window->stall_ns, elapsed_ns);
+    unsigned fast = pool->fast;
+    uint64_t enough = spw_bytes(pool, window->touched) + pool->pinned_bytes;
+    if (stall_ns * 2 > elapsed_ns && enough > pool->budget_bytes[fast]) {
+        pool->warned |= SPW_WARNED_THRASH;
+        spw_log(&pool->config, SPW_LOG_WARN,
+                "thrashing: %" PRIu64
+                "%% of the time goes to waiting for pages. The job keeps using "
+                "%s and the %s budget is %s; %s=%" PRIu64 "M would end it",
+                stall_ns * 100 / elapsed_ns, SPW_SIZE(enough), tiers[fast].setting,
+                SPW_SIZE(pool->budget_bytes[fast]), tiers[fast].variable, (enough + 0xFFFFF) >> 20);
+    }
+    *window = (spw_window){
+        .start_ns = now_ns, .stall_ns = pool->stats.stall_ns, .number = window->number + 1};
+}
+
+spw_status spw_report_full(spw_pool *pool, unsigned tier, const char *verb, uint64_t bytes) {
+    uint64_t leased = 0;
+    for (uint32_t number = 0; number < pool->backend->page_limit; number++) {
+        if (!spw_page_exists(pool, number) && number < pool->device_first)
+            number = pool->device_first;
+        if (!spw_page_exists(pool, number))
+            break;
+        leased += pool->pages[number].open && pool->pages[number].mapped == tier;
+    }
+    bool failing = pool->recover_ns != 0;
+    return spw_fail(
+        SPW_ERR_NO_MEMORY,
+        "cannot %s %s: %s is full. Its limit is %s and it holds %s, of which open leases, "
+        "pinned blocks and unfinished streams have %s. Raise `%s` (%s), or lease less "
+        "at a time%s%s",
+        verb, SPW_SIZE(bytes), tiers[tier].name, SPW_SIZE(pool->budget_bytes[tier]),
+        SPW_SIZE(spw_bytes(pool, pool->held[tier])), SPW_SIZE(spw_bytes(pool, leased)),
+        tiers[tier].setting, tiers[tier].variable, failing ? ". Just before: " : "",
+        failing ? pool->move_error : "");
+}
+
+spw_status spw_report_homeless(spw_pool *pool, spw_kind kind, uint64_t bytes) {
+    uint64_t disk = pool->budget_bytes[SPW_TIER_DISK];
+    char limits[256];
+    if (pool->backend->placed_runs && kind != SPW_KIND_MOVABLE)
+        snprintf(
+            limits, sizeof limits,
+            "RAM is full, and managed memory at a fixed address cannot go to disk. Raise `ram` "
+            "(SPILLWAY_RAM, now %s), allocate with SPW_ALLOC_MOVABLE, or set backend=vmm",
+            SPW_SIZE(pool->budget_bytes[SPW_TIER_RAM]));
+    else
+        snprintf(limits, sizeof limits,
+                 "%s. Raise `ram` (SPILLWAY_RAM, now %s) or `disk` (SPILLWAY_DISK, now %s)",
+                 disk ? "RAM and the disk tier are full" : "RAM is full and the disk tier is off",
+                 SPW_SIZE(pool->budget_bytes[SPW_TIER_RAM]), SPW_SIZE(disk));
+    return spw_fail(
+        SPW_ERR_NO_MEMORY, "cannot allocate %s beside the %s that %" PRIu64 " blocks hold: %s",
+        SPW_SIZE(bytes), SPW_SIZE(spw_bytes(pool, pool->housed)), pool->stats.blocks, limits);
+}
+
+spw_status spw_get_stats(spw_pool *pool, spw_stats *out) {
+    spw_status status = spw_enter(&pool, true);
+    if (status != SPW_OK)
+        return status;
+    pool->calls--; /* watching a pool does not keep it from being idle */
+    spw_backend_usage usage = {0};
+    if (pool->ops->usage)
+        pool->ops->usage(pool->backend, &usage);
+    spw_stats *stats = &pool->stats;
+    for (unsigned tier = 0; tier < SPW_TIERS; tier++) {
+        spw_tier_stats *of = &stats->tier[tier];
+        of->budget_bytes = pool->budget_bytes[tier];
+        of->held_bytes = spw_bytes(pool, pool->held[tier]) + usage.extra_bytes[tier];
+        of->peak_bytes = spw_max(spw_max(of->peak_bytes, of->held_bytes),
+                                 spw_bytes(pool, pool->peak_held[tier]));
+        of->free_bytes = of->budget_bytes - spw_min(of->budget_bytes, of->held_bytes);
+    }
+    stats->moves_pending = (uint64_t)pool->planned + pool->moving;
+    stats->vram_overhead_bytes = usage.vram_overhead_bytes;
+    return spw_leave(pool, spw_copy_out("spw_stats", out, stats, sizeof *stats));
+}
+
+spw_status spw_get_block_info(spw_pool *pool, const void *address, spw_block_info *out) {
+    spw_status status = spw_enter(&pool, true);
+    if (status != SPW_OK)
+        return status;
+    spw_extent extent;
+    status = spw_block_resolve(pool, address, 1, &extent);
+    if (status != SPW_OK)
+        return spw_leave(pool, status);
+    const spw_block *block = extent.block;
+    spw_block_info info = {.block = spw_block_name(pool, block),
+                           .bytes = block->bytes,
+                           .id = block->id,
+                           .flags = block->flags,
+                           .pinned = block->pinned};
+    for (uint32_t i = 0; i < block->span->count; i++) {
+        unsigned valid = pool->pages[block->span->first + i].valid;
+        if (valid)
+            info.tier_bytes[__builtin_ctz(valid)] +=
+                spw_min(block->bytes - spw_bytes(pool, i), spw_bytes(pool, 1));
+    }
+    return spw_leave(pool, spw_copy_out("spw_block_info", out, &info, sizeof info));
+}
+
+void spw_core_describe(spw_pool *pool, const void *address, char *text, size_t size) {
+    bool ours;
+    const spw_block *block = spw_block_find(pool, address, &ours);
+    if (!block) {
+        snprintf(text, size, "%p was touched, but is in no live block", address);
+        return;
+    }
+    const char *start = spw_block_name(pool, block);
+    snprintf(text, size,
+             "block %" PRIu64 " (%" PRIu64
+             " bytes at %p) was touched at offset %td without a lease",
+             block->id, block->bytes, (const void *)start, (const char *)address - start);
+}

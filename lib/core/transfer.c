@@ -1,0 +1,288 @@
+/* Turns plans into moves for the back end, and applies their results. */
+#include "core/transfer.h"
+
+#include "core/config.h"
+#include "core/report.h"
+#include "core/room.h"
+#include "core/span.h"
+#include "core/stream.h"
+#include "core/upkeep.h"
+#include <stdio.h>
+
+/* Long enough not to hammer a failing disk, short enough to notice a neighbour leaving. */
+#define BACK_OFF_NS (1000 * SPW_MS)
+
+void spw_plan_set(spw_pool *pool, spw_page *page, spw_plan plan) {
+    page->plan = plan;
+    page->planned = true;
+    pool->planned++;
+    pool->ahead[plan.ahead]++;
+    spw_page_refile(pool, page);
+}
+
+static void cancel_one(spw_pool *pool, spw_page *page) {
+    page->planned = page->parked = false;
+    pool->planned--;
+    pool->ahead[page->plan.ahead]--;
+    spw_page_refile(pool, page);
+}
+
+void spw_plan_cancel(spw_pool *pool, spw_page *page) {
+    if (!page->planned)
+        return;
+    pool->progress++;
+    if (!page->plan.whole) {
+        cancel_one(pool, page);
+        return;
+    }
+    for (uint32_t i = 0; i < page->span->count; i++)
+        cancel_one(pool, &pool->pages[page->span->first + i]);
+}
+
+void spw_plan_refill(spw_pool *pool, spw_page *page) {
+    if (spw_page_hollow(page) && !page->claims && !page->planned && !page->moving)
+        spw_plan_set(pool, page, (spw_plan){.to = page->mapped, .bind = true, .demand = true});
+}
+
+void spw_back_off(spw_pool *pool, unsigned tier) {
+    if (!pool->move_error[0])
+        spw_log(&pool->config, SPW_LOG_WARN, "%s; the page stays where it was", spw_last_error());
+    snprintf(pool->move_error, sizeof pool->move_error, "%s", spw_last_error());
+    pool->failed_targets |= 1U << tier;
+    pool->recover_ns = spw_now(pool) + BACK_OFF_NS;
+}
+
+/* ---- Ending ---- */
+
+static void apply(spw_pool *pool, spw_page *page, const spw_move *move) {
+    if (move->from != SPW_NO_TIER) {
+        pool->stats.tier[move->from].bytes_out += spw_bytes(pool, 1);
+        pool->stats.tier[move->to].bytes_in += spw_bytes(pool, 1);
+        spw_report_copy(pool, move);
+    }
+    if (page->live && move->drop & SPW_BIT(pool->fast))
+        pool->stats.evictions++;
+    page->valid = (uint8_t)spw_will_be_valid(pool, page);
+    page->mapped = move->map;
+    page->held &= ~move->drop;
+    for (unsigned tier = 0; tier < SPW_FRAME_TIERS; tier++)
+        pool->held[tier] -= move->drop >> tier & 1U;
+    if (page->running.whole)
+        page->reserved = false;
+}
+
+static void note_failure(spw_pool *pool, spw_page *page, const spw_move *move, spw_status status) {
+    pool->stats.move_failures++;
+    if (move->gain) {
+        page->held &= ~SPW_BIT(move->to);
+        pool->held[move->to]--;
+    }
+    if (move->gain && status == SPW_ERR_NO_MEMORY) {
+        /* Somebody else has the memory. Whoever wanted the frame plans again within the rest. */
+        snprintf(pool->move_error, sizeof pool->move_error, "%s", spw_last_error());
+        pool->recover_ns = spw_now(pool) + BACK_OFF_NS;
+        spw_limit_lower(pool, move->to, pool->held[move->to]);
+    } else if (page->running.bind && page->claims) {
+        snprintf(pool->move_error, sizeof pool->move_error, "%s", spw_last_error());
+        page->failure = (uint8_t)status;
+    } else if (page->running.bind) {
+        pool->advice_credit = 0; /* a prefetch: the lease that needs the page will hear of it */
+    } else {
+        spw_back_off(pool, page->running.whole ? SPW_TIER_DISK : page->running.to);
+        if (page->running.whole)
+            spw_back_off(pool, SPW_NO_TIER);
+    }
+}
+
+static void finish(spw_pool *pool, spw_move *move, spw_status status) {
+    spw_page *first = &pool->pages[move->page];
+    uint32_t count = move->whole ? move->whole : 1;
+    if (status != SPW_OK)
+        note_failure(pool, first, move, status);
+    for (uint32_t i = 0; i < count; i++) {
+        spw_page *page = first + i;
+        if (status == SPW_OK)
+            apply(pool, page, move + i);
+        page->moving = false;
+        pool->moving--;
+        pool->moves_ended++;
+        pool->ahead[page->running.ahead]--;
+        spw_page_refile(pool, page);
+    }
+    pool->progress++;
+    if (status == SPW_OK && move->whole)
+        spw_span_unplaced(pool, first->span);
+    else if (status == SPW_OK)
+        spw_plan_refill(pool, first);
+}
+
+void spw_core_move_done(spw_pool *pool, spw_move *move, spw_status status) {
+    finish(pool, move, status);
+    spw_settle(pool);
+}
+
+/* ---- Starting ---- */
+
+/* The tier to copy from, or SPW_NO_TIER if the planned move needs no copy. */
+static uint8_t source(const spw_pool *pool, const spw_page *page) {
+    const spw_plan *plan = &page->plan;
+    if (plan->to == SPW_NO_TIER || page->valid & SPW_BIT(plan->to))
+        return SPW_NO_TIER;
+    uint8_t from = page->valid ? (uint8_t)__builtin_ctz(page->valid) : SPW_NO_TIER;
+    /* The driver migrates managed memory whatever we know of its contents. */
+    if (pool->backend->placed_runs && !plan->whole && from != SPW_TIER_DISK)
+        return page->mapped == plan->to ? SPW_NO_TIER : page->mapped;
+    return plan->bind && page->claims && !page->needs_contents ? SPW_NO_TIER : from;
+}
+
+static spw_move describe(const spw_pool *pool, const spw_page *page) {
+    const spw_plan *plan = &page->plan;
+    const spw_backend *backend = pool->backend;
+    spw_move move = {.page = spw_page_number(pool, page),
+                     .from = source(pool, page),
+                     .mapped = page->mapped,
+                     .map = page->mapped,
+                     .drop = plan->drop & page->held,
+                     .demand = plan->demand};
+    move.to = plan->bind || move.from != SPW_NO_TIER ? plan->to : SPW_NO_TIER;
+    move.gain = SPW_BIT(move.to) & SPW_FRAME_BITS & ~(unsigned)page->held;
+    unsigned after = (page->held | SPW_BIT(move.to)) & ~(unsigned)move.drop;
+    if (plan->bind)
+        move.map = plan->to;
+    else if (plan->whole || move.drop & SPW_BIT(page->mapped))
+        move.map = backend->maps_on_evict && after & SPW_BIT(backend->place_tier)
+                       ? backend->place_tier
+                       : SPW_NO_TIER;
+    else if (backend->placed_runs && move.gain)
+        move.map = move.to; /* staged from disk into managed memory, where it can be touched */
+    return move;
+}
+
+static void begin(spw_pool *pool, spw_page *page, spw_move move) {
+    const spw_span *span = page->span;
+    if (!span || !span->placed)
+        move.address = pool->backend->base + spw_bytes(pool, move.page);
+    else if (span->address)
+        move.address = span->address + spw_bytes(pool, move.page - span->first);
+    pool->moves[move.page] = move;
+    if (move.gain) {
+        page->held |= SPW_BIT(move.to);
+        pool->peak_held[move.to] = spw_max(pool->peak_held[move.to], ++pool->held[move.to]);
+    }
+    page->running = page->plan;
+    page->planned = page->parked = false;
+    page->moving = true;
+    pool->planned--;
+    pool->moving++;
+    spw_page_refile(pool, page);
+}
+
+static void start_whole(spw_pool *pool, spw_page *trigger) {
+    spw_span *span = trigger->span;
+    spw_page *pages = &pool->pages[span->first];
+    for (uint32_t i = 0; i < span->count; i++) {
+        if (pages[i].moving || pages[i].open || pages[i].busy) {
+            trigger->parked = true; /* the last page to come free starts them all */
+            spw_page_refile(pool, trigger);
+            return;
+        }
+    }
+    for (uint32_t i = 0; i < span->count; i++)
+        begin(pool, &pages[i], describe(pool, &pages[i]));
+    spw_move *move = &pool->moves[span->first];
+    move->whole = span->count;
+    if (!span->address || pool->ops->submit(pool->backend, move))
+        finish(pool, move, SPW_OK);
+}
+
+static void start(spw_pool *pool, spw_page *page) {
+    if (page->plan.whole) {
+        start_whole(pool, page);
+        return;
+    }
+    spw_move described = describe(pool, page);
+    /* I3: the copy that this plan relied on may have failed. */
+    if (page->valid && described.from == SPW_NO_TIER && !(page->valid & ~described.drop)) {
+        spw_plan_cancel(pool, page);
+        return;
+    }
+    spw_span *span = page->span;
+    bool device = span && span->kind == SPW_KIND_DEVICE; /* only counted; placed when granted */
+    spw_status status = SPW_OK;
+    if (span && !span->address && !device)
+        status = spw_span_place(pool, span);
+    begin(pool, page, described);
+    spw_move *move = &pool->moves[described.page];
+    bool nothing =
+        move->from == SPW_NO_TIER && !move->gain && !move->drop && move->map == move->mapped;
+    if (status != SPW_OK || device || nothing || pool->ops->submit(pool->backend, move))
+        finish(pool, move, status);
+}
+
+static spw_page *first_waiting(spw_pool *pool, unsigned tier, bool demand_first) {
+    spw_page *page = spw_list_first(pool, SPW_CHAIN_QUEUE, SPW_QUEUE_FRAME(tier, demand_first));
+    return page ? page
+                : spw_list_first(pool, SPW_CHAIN_QUEUE, SPW_QUEUE_FRAME(tier, !demand_first));
+}
+
+static spw_page *next_to_start(spw_pool *pool) {
+    spw_page *page = spw_list_first(pool, SPW_CHAIN_QUEUE, SPW_QUEUE_READY);
+    for (unsigned tier = pool->fast; !page && tier < SPW_FRAME_TIERS; tier++)
+        if (pool->held[tier] < pool->host.budget_pages[tier]) /* I4 */
+            page = first_waiting(pool, tier, true);
+    return page;
+}
+
+/* A tier is promised more than it has after an eviction was called off or failed, or after its
+ * budget fell. Evicts another page, or else breaks a promise; a lease that loses one plans again.
+ */
+static bool rebalance(spw_pool *pool) {
+    for (unsigned tier = SPW_FRAME_TIERS; tier-- > pool->fast;) {
+        if (pool->host.used_pages[tier] <= pool->host.budget_pages[tier])
+            continue;
+        if (spw_room_evict_one(pool, tier, NULL, SPW_URGENCY_DRAIN))
+            return true;
+        spw_page *page = first_waiting(pool, tier, false);
+        if (page) {
+            spw_plan_cancel(pool, page);
+            return true;
+        }
+    }
+    return false;
+}
+
+void spw_transfers_pump(spw_pool *pool) {
+    do {
+        for (spw_page *page; pool->planned && (page = next_to_start(pool));)
+            start(pool, page);
+    } while (rebalance(pool));
+}
+
+void spw_settle(spw_pool *pool) {
+    if (pool->latched == SPW_OK) {
+        spw_transfers_pump(pool);
+        if (pool->host.prefetch && pool->advice_credit)
+            spw_follow_advice(pool);
+    }
+    spw_policy_sync(pool);
+    if (pool->waiters && pool->announced != pool->progress) {
+        pool->announced = pool->progress;
+        pthread_cond_broadcast(&pool->monitor.progress);
+    }
+    if (pool->released || pool->unfenced || pool->recover_ns)
+        spw_upkeep_hasten(pool);
+}
+
+void spw_wait(spw_pool *pool, uint64_t deadline_ns) {
+    uint64_t progress = pool->progress;
+    spw_streams_fence(pool);
+    spw_streams_poll(pool);
+    spw_settle(pool);
+    if (pool->progress != progress)
+        return;
+    uint64_t start_ns = spw_now(pool);
+    pool->waiters++;
+    pool->ops->wait(pool->backend, deadline_ns, pool->released > 0);
+    pool->waiters--;
+    pool->stats.stall_ns += spw_now(pool) - start_ns;
+}
