@@ -1,0 +1,41 @@
+/* What each page's address leads to on the host back end: nothing, a frame, or the spill file.
+ * Every switch replaces one mapping by another in a single system call, so a reader never finds a
+ * hole. All calls are thread-safe. */
+#ifndef SPW_BACKEND_HOST_MAP_H
+#define SPW_BACKEND_HOST_MAP_H
+
+#include "backend/spill.h"
+#include "core/backend.h"
+
+typedef struct spw_host_map {
+    const spw_backend *space;
+    const spw_spill *spill;
+    int empty_prot; /* of pages that are mapped to nothing */
+    /* Keeps the trimmer, whose MADV_DONTNEED would wipe a frame, apart from switches. It guards
+     * the fields below. */
+    pthread_mutex_t lock;
+    bool *on_file;
+    uint32_t file_end; /* no page from here on has been on the file */
+} spw_host_map;
+
+/* The address space must have been reserved with `empty_prot`. */
+spw_status spw_host_map_init(spw_host_map *map, const spw_backend *space, const spw_spill *spill,
+                             int empty_prot);
+void spw_host_map_destroy(spw_host_map *map);
+
+/* Maps a run of pages to untouched frames (RAM), to the file (DISK), or to nothing. */
+spw_status spw_host_map_switch(spw_host_map *map, uint32_t first, uint32_t count, unsigned tier);
+
+/* Reads a page from the file into a new frame, and moves that into place. */
+spw_status spw_host_map_load(spw_host_map *map, uint32_t page);
+
+/* Maps to nothing those pages of a run that are on the file. */
+void spw_host_map_leave_file(spw_host_map *map, uint32_t first, uint32_t count);
+
+/* Writes back and drops what the page cache has of a run. Returns where the file's pages end. */
+uint32_t spw_host_map_uncache(spw_host_map *map, uint32_t first, uint32_t count);
+
+/* In a forked child, with `lock` held: keeps the child's writes from reaching the parent's file. */
+void spw_host_map_make_private(spw_host_map *map);
+
+#endif

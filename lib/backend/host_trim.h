@@ -1,0 +1,27 @@
+/* The trimmer: a thread that keeps the spill file's cached pages within what the RAM budget has
+ * left. Pages used in place, and cold pages read without a lease, are what gets cached. */
+#ifndef SPW_BACKEND_HOST_TRIM_H
+#define SPW_BACKEND_HOST_TRIM_H
+
+#include "backend/host_map.h"
+#include <stdatomic.h>
+
+typedef struct spw_trimmer {
+    spw_host_map *map;
+    spw_monitor monitor; /* its own; guards `stopping` */
+    pthread_t thread;
+    bool started, stopping;
+    atomic_bool alert;            /* a page has been put to use in place since the last look */
+    _Atomic int64_t spare_frames; /* the RAM budget less the frames held */
+} spw_trimmer;
+
+void spw_trimmer_init(spw_trimmer *trimmer, spw_host_map *map);
+void spw_trimmer_destroy(spw_trimmer *trimmer);
+
+/* With the pool's monitor: starts the thread if need be. With `alert` it looks again soon. */
+void spw_trimmer_watch(spw_trimmer *trimmer, bool alert);
+
+/* Drops everything that is cached, on the calling thread. */
+void spw_trimmer_drop_all(spw_trimmer *trimmer);
+
+#endif
