@@ -2,6 +2,7 @@ if(NOT SPILLWAY_HAVE_CUDA)
   return()
 endif()
 enable_language(CXX)
+set(CMAKE_CXX_EXTENSIONS OFF) # so that the standard is named, which clang-tidy needs
 
 # Link this in place of CUDA::cudart. It brings the emulator, so no real driver can be reached.
 add_library(cudart_emulated STATIC launch.cpp runtime.c)

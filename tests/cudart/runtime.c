@@ -59,10 +59,10 @@ cudaError_t cudaSetDevice(int device) {
 cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
     memset(prop, 0, sizeof *prop);
     CUdevice handle = 0;
-    return cudart_result(cuInit(0)                                               ?:
-                         cuDeviceGet(&handle, device)                            ?:
-                         cuDeviceGetName(prop->name, sizeof prop->name, handle) ?:
-                         cuDeviceTotalMem(&prop->totalGlobalMem, handle));
+    CUresult result = cuInit(0) ?: cuDeviceGet(&handle, device);
+    result = result ?: cuDeviceGetName(prop->name, sizeof prop->name, handle);
+    result = result ?: cuDeviceTotalMem(&prop->totalGlobalMem, handle);
+    return cudart_result(result);
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags) {
