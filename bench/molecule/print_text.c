@@ -1,0 +1,82 @@
+/* The results for a person to read. */
+#include "results.h"
+
+#include "fail.h"
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    RESIDUES_SHOWN = 10
+};
+
+size_text format_size(uint64_t bytes) {
+    static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+    double value = (double)bytes;
+    int unit = 0;
+    for (; value >= 1024; unit++)
+        value /= 1024;
+    size_text size;
+    snprintf(size.text, sizeof size.text, "%.*f %s", unit > 0, value, units[unit]);
+    return size;
+}
+
+typedef struct ranked {
+    double flexibility;
+    const residue *residue;
+} ranked;
+
+static int most_flexible_first(const void *left, const void *right) {
+    const ranked *a = left, *b = right;
+    if (a->flexibility != b->flexibility)
+        return a->flexibility > b->flexibility ? -1 : 1;
+    return a->residue < b->residue ? -1 : 1;
+}
+
+static bool print_flexibility(const structure *molecule, const results *found) {
+    ranked *order = malloc(molecule->residues * sizeof *order);
+    if (!order)
+        return FAIL("out of memory");
+    for (uint32_t i = 0; i < molecule->residues; i++)
+        order[i] = (ranked){found->flexibility[i], &molecule->residue[i]};
+    qsort(order, molecule->residues, sizeof *order, most_flexible_first);
+    printf("\nMost flexible of %u residues (median %.3f Å; --json lists all)\n", molecule->residues,
+           order[molecule->residues / 2].flexibility);
+    for (uint32_t i = 0; i < molecule->residues && i < RESIDUES_SHOWN; i++)
+        printf("  %-4s %-4s %6s  %.3f Å\n", order[i].residue->chain, order[i].residue->name,
+               order[i].residue->number, order[i].flexibility);
+    free(order);
+    return true;
+}
+
+static void print_memory(const results *found) {
+    static const char *const names[SPW_TIERS] = {"VRAM", "RAM", "disk"};
+    const spw_stats *stats = &found->stats;
+    printf("\n%u passes in %.2f s, %.2f s of it stalled (%s; %s back end; %s policy)\n",
+           found->passes, found->seconds, (double)stats->stall_ns * 1e-9, found->engine,
+           stats->backend, stats->policy);
+    printf("  %-4s %11s %11s %11s %11s\n", "", "budget", "peak", "moved in", "moved out");
+    for (uint64_t tier = stats->fast_tier; tier < SPW_TIERS; tier++) {
+        const spw_tier_stats *use = &stats->tier[tier];
+        printf("  %-4s %11s %11s %11s %11s\n", names[tier], format_size(use->budget_bytes).text,
+               format_size(use->peak_bytes).text, format_size(use->bytes_in).text,
+               format_size(use->bytes_out).text);
+    }
+}
+
+bool print_text(const structure *molecule, const results *found) {
+    printf("atoms               %u\n", molecule->atoms);
+    printf("radius of gyration  %.6f Å\n", structure_radius_of_gyration(molecule));
+    if (!found)
+        return true;
+    printf("pairs               %" PRIu64 " (%s)\n", found->pairs,
+           format_size(found->table_bytes).text);
+    printf("contacts            %" PRIu64 "\n", found->contacts);
+    printf("distance sum        %.3f Å\n", found->distance_sum);
+    printf("steps               %u\n", found->steps);
+    printf("checksum            %016" PRIx64 "\n", found->checksum);
+    if (found->steps && !print_flexibility(molecule, found))
+        return false;
+    print_memory(found);
+    return true;
+}

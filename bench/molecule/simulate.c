@@ -1,0 +1,135 @@
+#include "simulate.h"
+
+#include "dynamics.h"
+#include "fail.h"
+#include "progress.h"
+#include "table.h"
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+typedef struct simulation {
+    spw_pool *pool;
+    team *threads;
+    engine *engine;
+    table pairs;
+    dynamics motion;
+    progress meter;
+} simulation;
+
+/* The pool reads SPILLWAY_DEVICE if no flag is given, and the kernels must run on the same GPU. */
+static int pool_device(const options *settings) {
+    const char *text = getenv("SPILLWAY_DEVICE");
+    return settings->pool.device || !text ? (int)settings->pool.device
+                                          : (int)strtol(text, NULL, 10);
+}
+
+/* The pool has chosen a back end, and the work goes where its fast tier is. */
+static engine *open_engine(const simulation *run, const options *settings, uint32_t atoms) {
+    spw_stats stats = {.struct_size = sizeof stats};
+    if (!succeeded(spw_get_stats(run->pool, &stats)))
+        return NULL;
+    return stats.fast_tier == SPW_TIER_VRAM
+               ? engine_open_cuda(run->pool, pool_device(settings), atoms)
+               : engine_open_cpu(run->threads, cpu_kernel_at(0), atoms);
+}
+
+static bool set_up(simulation *run, const structure *molecule, const options *settings) {
+    if (!succeeded(spw_pool_create(&settings->pool, &run->pool)))
+        return false;
+    run->threads = team_create(settings->threads);
+    if (!run->threads)
+        return false;
+    run->engine = open_engine(run, settings, molecule->atoms);
+    return run->engine && table_allocate(&run->pairs, run->pool, run->engine, molecule->atoms) &&
+           dynamics_start(&run->motion, molecule);
+}
+
+static void tear_down(simulation *run) {
+    dynamics_free(&run->motion);
+    table_free(&run->pairs);
+    if (run->engine)
+        run->engine->destroy(run->engine);
+    team_destroy(run->threads);
+    spw_pool_destroy(run->pool);
+}
+
+static bool pass(simulation *run, const char *kind, uint32_t work) {
+    return table_pass(&run->pairs, work, run->motion.position, progress_tiles, &run->meter) &&
+           progress_end_pass(&run->meter, kind);
+}
+
+/* The census of the input structure is taken from what the first pass left in the table, just
+ * before the second changes it. With no second pass to ride on, it needs one of its own. */
+static bool run_steps(simulation *run, uint32_t steps) {
+    if (!pass(run, "start", PASS_START))
+        return false;
+    for (uint32_t step = 1; step <= steps; step++) {
+        dynamics_step(&run->motion, run->threads);
+        uint32_t reads = (step == 1 ? PASS_CENSUS : 0) | (step == steps ? PASS_DIGEST : 0);
+        if (!pass(run, "update", PASS_UPDATE | reads))
+            return false;
+    }
+    return steps > 0 || pass(run, "read", PASS_CENSUS | PASS_DIGEST);
+}
+
+static bool prepare_results(simulation *run, const options *settings, results *found) {
+    uint32_t passes = settings->steps ? settings->steps + 1 : 2;
+    snprintf(found->engine, sizeof found->engine, "%s", run->engine->name);
+    found->steps = settings->steps;
+    found->pairs = run->pairs.pairs;
+    found->table_bytes = run->pairs.pairs * PAIR_BYTES;
+    found->tile_bytes = run->pairs.tile_pairs * PAIR_BYTES;
+    found->pass = calloc(passes, sizeof *found->pass);
+    if (!found->pass)
+        return FAIL("out of memory");
+    bool show = !settings->quiet && (!settings->json || isatty(STDERR_FILENO));
+    return progress_start(&run->meter, run->pool, found, passes, show);
+}
+
+/* The root of the mean variance of the distances from the residue's atoms to all others. */
+static double flexibility(const residue *group, const uint64_t *atom_variance, uint32_t atoms) {
+    double sum = 0;
+    for (uint32_t i = 0; i < group->atoms; i++)
+        sum += ldexp((double)atom_variance[group->first_atom + i], -FIXED_BITS);
+    return atoms > 1 ? sqrt(sum / group->atoms / (atoms - 1)) : 0;
+}
+
+/* Carries first, so that the rounding does not depend on how the sum happened to be split. */
+static double distance_sum(const pair_totals *totals) {
+    uint64_t whole = totals->distance_whole + (totals->distance_fraction >> FIXED_BITS);
+    uint64_t fraction = totals->distance_fraction & ((1 << FIXED_BITS) - 1);
+    return (double)whole + ldexp((double)fraction, -FIXED_BITS);
+}
+
+static bool collect_results(const simulation *run, const structure *molecule, results *found) {
+    pair_totals totals = {0};
+    uint64_t *atom_variance = calloc(molecule->atoms, sizeof *atom_variance);
+    found->flexibility = calloc(molecule->residues, sizeof *found->flexibility);
+    bool collected = ((atom_variance && found->flexibility) || FAIL("out of memory")) &&
+                     run->engine->collect(run->engine, &totals, atom_variance);
+    for (uint32_t i = 0; collected && i < molecule->residues; i++)
+        found->flexibility[i] = flexibility(&molecule->residue[i], atom_variance, molecule->atoms);
+    free(atom_variance);
+    found->contacts = totals.contacts;
+    found->distance_sum = distance_sum(&totals);
+    found->checksum = totals.checksum;
+    snprintf(found->backend, sizeof found->backend, "%s", found->stats.backend);
+    snprintf(found->policy, sizeof found->policy, "%s", found->stats.policy);
+    found->stats.backend = found->backend;
+    found->stats.policy = found->policy;
+    return collected;
+}
+
+bool simulate(const structure *molecule, const options *settings, results *found) {
+    simulation run = {0};
+    bool finished = set_up(&run, molecule, settings) && prepare_results(&run, settings, found) &&
+                    run_steps(&run, settings->steps) && collect_results(&run, molecule, found);
+    tear_down(&run);
+    return finished;
+}
+
+void results_free(results *found) {
+    free(found->flexibility);
+    free(found->pass);
+}

@@ -1,0 +1,12 @@
+/* A whole run: makes the pool, steps the dynamics and sweeps the table. */
+#ifndef MOLECULE_SIMULATE_H
+#define MOLECULE_SIMULATE_H
+
+#include "options.h"
+#include "results.h"
+
+/* `found` starts out zeroed. Call results_free() after a failure too. */
+bool simulate(const structure *molecule, const options *settings, results *found);
+void results_free(results *found);
+
+#endif
