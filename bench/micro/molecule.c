@@ -1,0 +1,118 @@
+/* spillway-molecule under `learned` against `lru`, with part of its table in RAM. A loop that is
+ * larger than the budget misses every time under `lru`; the best policy misses only on the excess.
+ */
+#include "micro.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <limits.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define STEPS "4"
+enum {
+    FIRST_TIMED_PASS = 2 /* from 0 */
+};
+
+typedef struct side {
+    const char *policy;
+    series rate, read, written; /* GB/s of table, and MiB a pass */
+    char checksum[32];
+} side;
+
+static void find_program(char path[PATH_MAX]) {
+    static const char name[] = "/spillway-molecule";
+    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - sizeof name);
+    char *slash = length > 0 ? memrchr(path, '/', length) : NULL;
+    if (!slash)
+        die("cannot find the directory of this program");
+    memcpy(slash, name, sizeof name);
+}
+
+static json_t *run_program(const settings *config, const char *policy, uint64_t ram) {
+    char path[PATH_MAX], atoms[32], budget[32];
+    find_program(path);
+    /* The most atoms whose table, of 4 N (N - 1) bytes, is within the size. */
+    snprintf(atoms, sizeof atoms, "%.0f", floor(0.5 + sqrt((double)config->size + 1) / 2));
+    snprintf(budget, sizeof budget, "%" PRIu64, ram);
+    const char *argv[] = {path,
+                          "--atoms",
+                          atoms,
+                          "--ram",
+                          budget,
+                          "--policy",
+                          policy,
+                          "--dir",
+                          config->dir,
+                          "--json",
+                          "--quiet",
+                          "--backend=host",
+                          "--prefetch=on",
+                          "--guard=off",
+                          "--log=off",
+                          "--steps",
+                          STEPS,
+                          "--page=2M",
+                          NULL};
+    char *output = capture(argv, NULL);
+    json_t *report = output ? json_loads(output, 0, NULL) : NULL;
+    free(output);
+    if (!report)
+        die("%s failed", path);
+    return report;
+}
+
+static double number(const json_t *object, const char *key) {
+    const json_t *value = json_object_get(object, key);
+    if (!json_is_number(value))
+        die("spillway-molecule did not report \"%s\"", key);
+    return json_number_value(value);
+}
+
+static void measure(const settings *config, uint64_t ram, side *runs) {
+    json_t *report = run_program(config, runs->policy, ram);
+    const json_t *passes = json_object_get(report, "passes");
+    double count = 0, seconds = 0, read = 0, written = 0;
+    for (size_t i = FIRST_TIMED_PASS; i < json_array_size(passes); i++) {
+        const json_t *pass = json_array_get(passes, i);
+        count++;
+        seconds += number(pass, "seconds");
+        read += number(pass, "disk_bytes_read");
+        written += number(pass, "disk_bytes_written");
+    }
+    const char *checksum = json_string_value(json_object_get(report, "checksum"));
+    if (count == 0 || !checksum)
+        die("spillway-molecule did not report its passes and checksum");
+    series_add(&runs->rate, count * number(report, "table_bytes") / seconds / 1e9);
+    series_add(&runs->read, read / count / MIB);
+    series_add(&runs->written, written / count / MIB);
+    snprintf(runs->checksum, sizeof runs->checksum, "%s", checksum);
+    json_decref(report);
+}
+
+static void compare(const settings *config, uint64_t ram, const char *label, double goal) {
+    side ours = {.policy = config->policy ? config->policy : "learned"}, lru = {.policy = "lru"};
+    for (int run = 0; run < config->runs; run++) {
+        measure(config, ram, &ours);
+        measure(config, ram, &lru);
+        if (strcmp(ours.checksum, lru.checksum) != 0)
+            die("the checksums differ: %s and %s", ours.checksum, lru.checksum);
+    }
+    print_ratio(label, &ours.rate, &lru.rate, "GB/s", (target){AT_LEAST, goal});
+    printf("    MiB a pass: %s read %.0f and wrote %.0f; lru read %.0f and wrote %.0f\n",
+           ours.policy, series_median(&ours.read), series_median(&ours.written),
+           series_median(&lru.read), series_median(&lru.written));
+}
+
+void bench_molecule(const settings *config) {
+    compare(config, config->size / 2, "half in RAM", 1.7);
+    compare(config, config->size / 4 * 3, "three quarters in RAM", 3);
+
+    /* No policy can beat the speed of the arithmetic, which on a fast disk is the real ceiling. */
+    side resident = {.policy = "lru"};
+    measure(config, config->size, &resident);
+    printf("    with all of it in RAM: %.4g GB/s\n", series_median(&resident.rate));
+}
