@@ -22,6 +22,4 @@ target_link_options(cuda_emulator
   INTERFACE LINKER:--no-as-needed)
 
 file(GLOB tests CONFIGURE_DEPENDS tests/*.c)
-if(tests)
-  spillway_test(emulator SOURCES ${tests} LIBRARIES cuda_emulator)
-endif()
+spillway_test(emulator SOURCES ${tests} LIBRARIES cuda_emulator)

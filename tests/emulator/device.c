@@ -58,9 +58,11 @@ static void apply_profile(const char *name) {
         bad_setting("CUDA_EMULATOR_PROFILE", name);
 }
 
+/* NVML leaves managed memory out. */
 static bool report_to_nvml(int device, uint64_t *bytes) {
-    *bytes = emu_count().gpu_bytes[device];
-    return machine.nvml;
+    __attribute__((cleanup(leave_call))) Call call = enter_call(NULL, NEEDS_NOTHING);
+    *bytes = counters.gpu_bytes[device] - machine.attached_bytes[device];
+    return machine.nvml && !call.refusal;
 }
 
 static void start_machine(void) {

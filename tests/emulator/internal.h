@@ -53,6 +53,7 @@ typedef struct Machine {
     int version, gpus;
     bool oversubscribes, vmm, host_vmm, nvml, integrated;
     uint64_t card_bytes, pinned_limit, neighbour_bytes;
+    uint64_t attached_bytes[EMU_MAX_GPUS]; /* to managed memory */
     Context contexts[EMU_MAX_GPUS];
 } Machine;
 

@@ -39,6 +39,7 @@ static void detach_chunk(Block *block) {
         return;
     give_vram(block->chunk, GRANULE);
     counters.attached_vram_bytes -= GRANULE;
+    machine.attached_bytes[block->chunk] -= GRANULE;
     block->chunk = NOWHERE;
 }
 
@@ -60,6 +61,7 @@ static void move_to_device(Block *block, int device) {
         detach_chunk(block);
         block->chunk = device;
         counters.attached_vram_bytes += GRANULE;
+        machine.attached_bytes[block->chunk] += GRANULE;
     }
     counters.bytes_to_device += block->where != NOWHERE && block->where != device ? GRANULE : 0;
     set_where(block, device);

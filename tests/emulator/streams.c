@@ -2,7 +2,7 @@
 #include "internal.h"
 
 struct CUevent_st {
-    CUevent next_spare;
+    CUevent next, next_spare;
     Context *context;
     Point point;
     uint64_t capture; /* the capture in which it was last recorded, or 0 */
@@ -10,7 +10,7 @@ struct CUevent_st {
     bool destroyed;
 };
 
-static CUevent spare_events;
+static CUevent events, spare_events;
 static uint64_t stream_ids;
 static _Thread_local CUstream own_streams[EMU_MAX_GPUS];
 
@@ -130,11 +130,14 @@ CUresult cuEventCreate(CUevent *phEvent, unsigned Flags) {
     if (Flags & ~(unsigned)(CU_EVENT_BLOCKING_SYNC | CU_EVENT_DISABLE_TIMING))
         return violation(CUDA_ERROR_INVALID_VALUE, "flags %u are not emulated", Flags);
     CUevent event = spare_events;
-    if (event)
+    if (event) {
         spare_events = event->next_spare;
-    else
+    } else {
         event = must_allocate(sizeof *event);
-    *event = (struct CUevent_st){.context = current_context()};
+        event->next = events;
+        events = event;
+    }
+    *event = (struct CUevent_st){.next = event->next, .context = current_context()};
     counters.objects++;
     *phEvent = event;
     return CUDA_SUCCESS;
