@@ -57,10 +57,9 @@ static spw_status resolve_calls(void *library) {
                         version / 1000, version % 1000 / 10);
     for (size_t i = 0; i < sizeof CALLS / sizeof *CALLS; i++) {
         void *function = NULL;
-        if (CALLS[i].version <= version)
-            resolve(CALLS[i].name, &function, CALLS[i].version, CU_GET_PROC_ADDRESS_LEGACY_STREAM,
-                    NULL);
-        if (!function && CALLS[i].version <= OLDEST_DRIVER)
+        resolve(CALLS[i].name, &function, CALLS[i].version, CU_GET_PROC_ADDRESS_LEGACY_STREAM,
+                NULL);
+        if (!function)
             return spw_fail(SPW_ERR_DEVICE, "the driver has no %s", CALLS[i].name);
         memcpy((char *)&spw_cu + CALLS[i].offset, &function, sizeof function);
     }

@@ -6,6 +6,7 @@
 #include "core/error.h"
 
 #include <cuda.h>
+#include <spillway/machine.h>
 #include <stdbool.h>
 
 /* Numbers that the older toolkits lack. */
@@ -15,7 +16,7 @@ enum {
     SPW_CU_ATTRIBUTE_HOST_NUMA_ID = 134,
 };
 
-/* Name, version, parameters. Calls newer than the oldest driver supported may be NULL. */
+/* Name, version, parameters. All are in the oldest driver supported. */
 #define SPW_CU_CALLS(CALL)                                                                         \
     CALL(CtxGetCurrent, 4000, CUcontext *)                                                         \
     CALL(CtxPopCurrent, 4000, CUcontext *)                                                         \
@@ -42,8 +43,6 @@ enum {
     CALL(MemAllocManaged, 6000, CUdeviceptr *, size_t, unsigned)                                   \
     CALL(MemCreate, 10020, CUmemGenericAllocationHandle *, size_t, const CUmemAllocationProp *,    \
          unsigned long long)                                                                       \
-    CALL(MemDiscardBatchAsync, 13000, CUdeviceptr *, size_t *, size_t, unsigned long long,         \
-         CUstream)                                                                                 \
     CALL(MemFree, 3020, CUdeviceptr)                                                               \
     CALL(MemGetAllocationGranularity, 10020, size_t *, const CUmemAllocationProp *,                \
          CUmemAllocationGranularity_flags)                                                         \

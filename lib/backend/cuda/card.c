@@ -1,0 +1,129 @@
+/* The card's memory: the VRAM budget, the headroom, and what the process holds besides the pool. */
+#include "backend/cuda/gpu.h"
+
+#include "backend/space.h"
+#include "core/config.h"
+
+#include <stdlib.h>
+
+#define MOST_HEADROOM (UINT64_C(1) << 30)
+/* Contexts are reported to take 100 to 550 MiB. */
+#define CONTEXT_GUESS (UINT64_C(550) << 20)
+
+static uint64_t smaller(uint64_t a, uint64_t b) {
+    return a < b ? a : b;
+}
+
+static uint64_t minus(uint64_t a, uint64_t b) {
+    return a > b ? a - b : 0;
+}
+
+/* Brings `overhead_bytes` up to date, given the card's use. NVML is slow, so it is asked only when
+ * something other than the pool has changed. Without it, whatever has been taken since the pool was
+ * made counts as this process's. Returns whether the figure is NVML's. */
+static bool measure(spw_gpu *gpu, uint64_t used_bytes) {
+    spw_card *card = &gpu->card;
+    uint64_t others = minus(used_bytes, gpu->vram_bytes), own;
+    if (card->measured && others == card->others_bytes)
+        return false;
+    if (!card->nvml_tried)
+        card->nvml = spw_nvml_open(gpu->bus_id);
+    card->nvml_tried = card->measured = true;
+    card->others_bytes = others;
+    if (spw_nvml_process_bytes(card->nvml, &own)) {
+        card->overhead_bytes = minus(own, gpu->vram_bytes);
+        return true;
+    }
+    /* Managed memory counts as used too, and nothing tells how much of it is on the card. */
+    if (!gpu->backend.placed_runs)
+        card->overhead_bytes = minus(others, card->neighbour_bytes);
+    return false;
+}
+
+static spw_status refuse_over_total(const spw_gpu *gpu, uint64_t bytes) {
+    return spw_fail(SPW_ERR_NO_MEMORY,
+                    "VRAM is full: the process may hold %s, the context and other libraries hold "
+                    "%s and the pool %s, so %s more do not fit; raise vram_total "
+                    "(SPILLWAY_VRAM_TOTAL)",
+                    SPW_SIZE(gpu->card.process_limit_bytes), SPW_SIZE(gpu->card.overhead_bytes),
+                    SPW_SIZE(gpu->vram_bytes), SPW_SIZE(bytes));
+}
+
+static spw_status apply_total(spw_gpu *gpu, uint64_t used_bytes, uint64_t *budget) {
+    spw_card *card = &gpu->card;
+    if (!measure(gpu, used_bytes))
+        spw_log(gpu->config, SPW_LOG_WARN,
+                "NVML does not list this process, so vram_total rests on a guess that the context "
+                "and other libraries hold %s",
+                SPW_SIZE(card->overhead_bytes));
+    uint64_t room = minus(card->process_limit_bytes, card->overhead_bytes);
+    *budget = smaller(*budget, room);
+    return room < SPW_HUGE_PAGE ? refuse_over_total(gpu, SPW_HUGE_PAGE) : SPW_OK;
+}
+
+spw_status spw_card_open(spw_gpu *gpu, bool hard) {
+    const spw_options *config = gpu->config;
+    spw_card *card = &gpu->card;
+    size_t free_bytes, total;
+    SPW_CU_TRY(SPW_CU(MemGetInfo, &free_bytes, &total));
+    uint64_t used = minus(total, free_bytes);
+    card->overhead_bytes = smaller(used, CONTEXT_GUESS);
+    card->neighbour_bytes = used - card->overhead_bytes;
+    card->process_limit_bytes = spw_size_bytes(config->vram_total, total, UINT64_MAX);
+    uint64_t headroom = smaller(smaller(total / 16, MOST_HEADROOM), free_bytes / 2);
+    card->headroom_bytes = spw_size_bytes(config->headroom, total, headroom);
+
+    uint64_t room = minus(free_bytes, card->headroom_bytes);
+    if (room < SPW_HUGE_PAGE)
+        return spw_fail(SPW_ERR_NO_MEMORY,
+                        "VRAM is full: GPU %u has %s free, and %s is to stay free; lower headroom "
+                        "(SPILLWAY_HEADROOM) or use another GPU",
+                        config->device, SPW_SIZE(free_bytes), SPW_SIZE(card->headroom_bytes));
+    bool shared_with_ram = spw_cu_features(gpu->device) & SPW_GPU_INTEGRATED;
+    uint64_t *budget = &gpu->backend.budget_bytes[SPW_TIER_VRAM];
+    *budget = spw_size_bytes(config->vram, total, shared_with_ram ? room / 2 : room);
+    /* A neighbour may leave, but the context and the headroom will not. */
+    *budget = smaller(*budget, hard ? room + card->neighbour_bytes : room);
+    gpu->backend.machine_bytes[SPW_TIER_VRAM] = total;
+    return config->vram_total ? apply_total(gpu, used, budget) : SPW_OK;
+}
+
+void spw_card_close(spw_gpu *gpu) {
+    free(gpu->card.nvml);
+}
+
+static bool over_total(spw_gpu *gpu, uint64_t used_bytes, uint64_t more) {
+    if (!gpu->config->vram_total)
+        return false;
+    measure(gpu, used_bytes);
+    return gpu->card.overhead_bytes + gpu->vram_bytes + more > gpu->card.process_limit_bytes;
+}
+
+bool spw_card_squeezed(spw_gpu *gpu, bool mind_headroom) {
+    size_t free_bytes, total;
+    return spw_cu.MemGetInfo(&free_bytes, &total) == CUDA_SUCCESS &&
+           (over_total(gpu, minus(total, free_bytes), 0) ||
+            (mind_headroom && free_bytes < gpu->card.headroom_bytes));
+}
+
+spw_status spw_card_admit(spw_gpu *gpu, uint64_t bytes) {
+    const spw_card *card = &gpu->card;
+    size_t free_bytes, total;
+    SPW_CU_TRY(SPW_CU(MemGetInfo, &free_bytes, &total));
+    if (over_total(gpu, minus(total, free_bytes), bytes))
+        return refuse_over_total(gpu, bytes);
+    if (free_bytes < card->headroom_bytes + bytes)
+        return spw_fail(SPW_ERR_NO_MEMORY,
+                        "VRAM is full: the pool holds %s, the card has %s free and %s is to stay "
+                        "free, so %s more do not fit; lower headroom (SPILLWAY_HEADROOM)",
+                        SPW_SIZE(gpu->vram_bytes), SPW_SIZE(free_bytes),
+                        SPW_SIZE(card->headroom_bytes), SPW_SIZE(bytes));
+    return SPW_OK;
+}
+
+uint64_t spw_card_overhead(spw_gpu *gpu) {
+    size_t free_bytes, total;
+    if (spw_cu.MemGetInfo(&free_bytes, &total) == CUDA_SUCCESS)
+        measure(gpu, minus(total, free_bytes));
+    return gpu->card.overhead_bytes;
+}

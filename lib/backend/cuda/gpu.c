@@ -1,0 +1,167 @@
+/* Opening and closing a CUDA back end, and its threads. */
+#include "backend/cuda/gpu.h"
+
+#include "backend/ram_limits.h"
+#include "core/config.h"
+
+#define MIB (UINT64_C(1) << 20)
+
+enum {
+    /* While one mover's copy runs, the next has its own queued and a third is remapping, so the
+     * copy engine never waits for a thread to wake. */
+    LINK_MOVERS = 3,
+    MOVE_DEPTH = 8,
+};
+
+/* Staging takes at most an eighth of a RAM budget of 16 MiB or more. */
+static void size_staging(spw_gpu *gpu) {
+    uint64_t ram = gpu->spill.budget_bytes ? gpu->backend.budget_bytes[SPW_TIER_RAM] : 0;
+    gpu->chunk_bytes = ram >= 32 * MIB ? 2 * MIB : MIB;
+    gpu->disk_movers = ram >= 256 * MIB ? 4 : (ram >= 64 * MIB ? 2 : 1);
+    if (gpu->spill.budget_bytes)
+        gpu->backend.staging_bytes = gpu->chunk_bytes * gpu->disk_movers * 2;
+}
+
+static void set_host_budgets(spw_gpu *gpu) {
+    spw_backend *backend = &gpu->backend;
+    spw_ram_limits ram = spw_read_ram_limits("");
+    /* An integrated GPU's two tiers are the same memory. */
+    if (spw_cu_features(gpu->device) & SPW_GPU_INTEGRATED)
+        ram.default_bytes /= 2;
+    backend->machine_bytes[SPW_TIER_RAM] = ram.total_bytes;
+    backend->budget_bytes[SPW_TIER_RAM] =
+        spw_size_bytes(gpu->config->ram, ram.total_bytes, ram.default_bytes);
+    backend->machine_bytes[SPW_TIER_DISK] = gpu->spill.free_bytes;
+    backend->budget_bytes[SPW_TIER_DISK] = gpu->spill.budget_bytes;
+    size_staging(gpu);
+}
+
+spw_status spw_gpu_open(spw_gpu *gpu, const spw_options *config, spw_pool *pool,
+                        spw_monitor *monitor, spw_cu_scope *scope) {
+    *scope = (spw_cu_scope){0};
+    gpu->config = config;
+    gpu->pool = pool;
+    gpu->monitor = monitor;
+    gpu->spill.fd = gpu->spill.direct_fd = -1;
+    gpu->backend.fast_tier = SPW_TIER_VRAM;
+    gpu->backend.move_depth = MOVE_DEPTH;
+    pthread_mutex_init(&gpu->vram_lock, NULL);
+    for (unsigned lane = 0; lane < SPW_LANES; lane++)
+        for (unsigned i = 0; i < SPW_MAX_MOVERS; i++)
+            pthread_mutex_init(&gpu->movers[lane][i].staging_lock, NULL);
+
+    SPW_CU_TRY(spw_spill_open(config, &gpu->spill));
+    SPW_CU_TRY(SPW_CU(DeviceGet, &gpu->device, (int)config->device));
+    SPW_CU_TRY(SPW_CU(DeviceGetPCIBusId, gpu->bus_id, sizeof gpu->bus_id, gpu->device));
+    CUcontext context;
+    SPW_CU_TRY(SPW_CU(DevicePrimaryCtxRetain, &context, gpu->device));
+    gpu->context = context;
+    SPW_CU_TRY(spw_cu_enter(context, scope));
+    gpu->topology = spw_topology_open(gpu->bus_id);
+    set_host_budgets(gpu);
+    return spw_card_open(gpu, !gpu->backend.placed_runs);
+}
+
+static spw_status run_move(void *context, spw_move *move, unsigned lane, unsigned index) {
+    spw_gpu *gpu = context;
+    spw_mover *mover = &gpu->movers[lane][index];
+    spw_cu_scope scope;
+    SPW_CU_TRY(spw_cu_enter(gpu->context, &scope));
+    spw_status status = spw_mover_prepare(mover);
+    if (status == SPW_OK)
+        status = gpu->carry_out(gpu, mover, move);
+    spw_cu_leave(&scope);
+    return status;
+}
+
+spw_status spw_gpu_start(spw_gpu *gpu) {
+    spw_keeper_setup setup = {
+        .pool = gpu->pool,
+        .monitor = gpu->monitor,
+        .topology = gpu->topology,
+        .context = gpu,
+        .run = run_move,
+        .movers = {[SPW_LANE_IN] = LINK_MOVERS,
+                   [SPW_LANE_OUT] = LINK_MOVERS,
+                   [SPW_LANE_READ] = gpu->disk_movers,
+                   [SPW_LANE_WRITE] = gpu->disk_movers},
+    };
+    return spw_keeper_start(&setup, &gpu->keeper);
+}
+
+static spw_lane lane_for(const spw_move *move) {
+    if (move->from == SPW_TIER_DISK)
+        return SPW_LANE_READ;
+    for (uint32_t i = 0; i < (move->whole ? move->whole : 1); i++)
+        if (move[i].to == SPW_TIER_DISK && move[i].from != SPW_NO_TIER)
+            return SPW_LANE_WRITE;
+    return !move->whole && move->to == SPW_TIER_VRAM ? SPW_LANE_IN : SPW_LANE_OUT;
+}
+
+void spw_gpu_queue(spw_gpu *gpu, spw_move *move) {
+    spw_keeper_submit(gpu->keeper, lane_for(move), move);
+}
+
+spw_status spw_gpu_latch(spw_gpu *gpu, spw_status status) {
+    spw_monitor_lock(gpu->monitor);
+    spw_core_latch(gpu->pool, status);
+    spw_monitor_unlock(gpu->monitor);
+    return status;
+}
+
+void spw_gpu_wait(spw_backend *self, uint64_t deadline_ns, bool fences) {
+    spw_keeper_wait(((spw_gpu *)self)->keeper, deadline_ns, fences);
+}
+
+spw_status spw_gpu_reserve_slots(spw_backend *self, uint32_t first, uint32_t count) {
+    spw_spill *spill = &((spw_gpu *)self)->spill;
+    return spw_spill_reserve(spill, first * self->page_bytes, count * self->page_bytes);
+}
+
+void spw_gpu_release_slots(spw_backend *self, uint32_t first, uint32_t count) {
+    spw_spill *spill = &((spw_gpu *)self)->spill;
+    spw_spill_release(spill, first * self->page_bytes, count * self->page_bytes);
+}
+
+void spw_gpu_usage(spw_backend *self, spw_backend_usage *usage) {
+    spw_gpu *gpu = (spw_gpu *)self;
+    spw_cu_scope scope;
+    *usage = (spw_backend_usage){.extra_bytes[SPW_TIER_RAM] = gpu->staged_bytes};
+    bool entered = spw_cu_enter(gpu->context, &scope) == SPW_OK;
+    pthread_mutex_lock(&gpu->vram_lock);
+    usage->vram_overhead_bytes = entered ? spw_card_overhead(gpu) : gpu->card.overhead_bytes;
+    pthread_mutex_unlock(&gpu->vram_lock);
+    spw_cu_leave(&scope);
+}
+
+void spw_gpu_stop(spw_gpu *gpu, spw_cu_scope *scope) {
+    *scope = (spw_cu_scope){0};
+    if (gpu->keeper)
+        spw_keeper_stop(gpu->keeper);
+    /* Plain blocks may be in use on streams that the pool has never heard of. A pool that failed to
+     * open has none, and must not disturb a capture. */
+    if (gpu->context && spw_cu_enter(gpu->context, scope) == SPW_OK && gpu->keeper)
+        spw_cu.CtxSynchronize();
+}
+
+void spw_gpu_close(spw_gpu *gpu, spw_cu_scope *scope) {
+    spw_run_free_all(gpu);
+    spw_gpu_free_staging(gpu);
+    spw_gpu_destroy_events(gpu);
+    for (unsigned lane = 0; lane < SPW_LANES; lane++)
+        for (unsigned i = 0; i < SPW_MAX_MOVERS; i++) {
+            spw_mover *mover = &gpu->movers[lane][i];
+            if (mover->done)
+                spw_cu.EventDestroy(mover->done);
+            if (mover->stream)
+                spw_cu.StreamDestroy(mover->stream);
+            pthread_mutex_destroy(&mover->staging_lock);
+        }
+    spw_cu_leave(scope);
+    if (gpu->context)
+        spw_cu.DevicePrimaryCtxRelease(gpu->device);
+    spw_card_close(gpu);
+    spw_topology_close(gpu->topology);
+    spw_spill_close(&gpu->spill);
+    pthread_mutex_destroy(&gpu->vram_lock);
+}

@@ -1,0 +1,129 @@
+/* The managed back end: each run of pages is a managed allocation, which the driver keeps coherent
+ * whatever happens. A move only steers a page, by advice and a prefetch, and waits for it to
+ * arrive.
+ *
+ * A page meant for VRAM prefers the GPU, so it faults back if the CPU or the driver takes it away.
+ * A page meant for RAM prefers the CPU and stays mapped on the GPU, so kernels read it over the
+ * link and never push other pages out. */
+#include "backend/cuda/backends.h"
+
+#include "backend/cuda/gpu.h"
+#include "backend/space.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+static spw_route route_in(unsigned tier) {
+    return tier == SPW_TIER_VRAM ? SPW_ROUTE_DEVICE : SPW_ROUTE_CPU;
+}
+
+/* The prefetch may block for the whole transfer, which is why it is a mover that makes it. */
+static spw_status steer(spw_gpu *gpu, spw_mover *mover, const char *address, unsigned tier) {
+    CUdevice place = tier == SPW_TIER_VRAM ? gpu->device : CU_DEVICE_CPU;
+    CUdeviceptr page = spw_cu_pointer(address);
+    uint64_t bytes = gpu->backend.page_bytes;
+    SPW_CU_TRY(SPW_CU(MemAdvise, page, bytes, CU_MEM_ADVISE_SET_PREFERRED_LOCATION, place));
+    SPW_CU_TRY(SPW_CU(MemPrefetchAsync, page, bytes, place, mover->stream));
+    return spw_mover_finish(gpu, mover);
+}
+
+static spw_status save(spw_gpu *gpu, spw_mover *mover, const spw_move *move) {
+    if (move->to != SPW_TIER_DISK || move->from > SPW_TIER_RAM)
+        return SPW_OK;
+    return spw_mover_save(gpu, mover, move->page, move->address, route_in(move->from));
+}
+
+static spw_status move_page(spw_gpu *gpu, spw_mover *mover, const spw_move *move) {
+    SPW_CU_TRY(save(gpu, mover, move));
+    if (move->map != move->mapped && move->map <= SPW_TIER_RAM)
+        SPW_CU_TRY(steer(gpu, mover, move->address, move->map));
+    if (move->from == SPW_TIER_DISK)
+        return spw_mover_load(gpu, mover, move->page, move->address, route_in(move->to));
+    return SPW_OK;
+}
+
+static spw_status carry_out(spw_gpu *gpu, spw_mover *mover, spw_move *move) {
+    if (!move->whole)
+        return move_page(gpu, mover, move);
+    for (uint32_t i = 0; i < move->whole; i++)
+        SPW_CU_TRY(save(gpu, mover, &move[i]));
+    return spw_run_free(gpu, move->address);
+}
+
+static bool managed_submit(spw_backend *self, spw_move *move) {
+    if (!move->whole && move->from == SPW_NO_TIER && move->map == move->mapped)
+        return true;
+    spw_gpu_queue((spw_gpu *)self, move);
+    return false;
+}
+
+static spw_status managed_place(spw_backend *self, uint32_t count, bool device, char **address) {
+    spw_gpu *gpu = (spw_gpu *)self;
+    uint64_t bytes = count * self->page_bytes;
+    spw_cu_scope scope;
+    SPW_CU_TRY(spw_cu_enter(gpu->context, &scope));
+    pthread_mutex_lock(&gpu->vram_lock);
+    spw_status status = spw_run_place(gpu, bytes, device, address);
+    pthread_mutex_unlock(&gpu->vram_lock);
+    /* Without this advice a page in RAM is still used in place, after one fault. */
+    if (status == SPW_OK && !device)
+        spw_cu.MemAdvise(spw_cu_pointer(*address), bytes, CU_MEM_ADVISE_SET_ACCESSED_BY,
+                         gpu->device);
+    spw_cu_leave(&scope);
+    return status;
+}
+
+static void managed_shrink(spw_backend *self) {
+    spw_gpu *gpu = (spw_gpu *)self;
+    spw_cu_scope scope;
+    spw_monitor_unlock(gpu->monitor);
+    if (spw_cu_enter(gpu->context, &scope) == SPW_OK) {
+        spw_gpu_free_staging(gpu);
+        spw_cu_leave(&scope);
+    }
+    spw_monitor_lock(gpu->monitor);
+}
+
+static void managed_destroy(spw_backend *self) {
+    spw_cu_scope scope;
+    spw_gpu_stop((spw_gpu *)self, &scope);
+    spw_gpu_close((spw_gpu *)self, &scope);
+    if (self->base)
+        spw_space_release(self);
+    free(self);
+}
+
+static const spw_backend_ops MANAGED_OPS = {
+    SPW_GPU_SHARED_OPS,       .destroy = managed_destroy, .submit = managed_submit,
+    .place = managed_place,   .copy = spw_gpu_copy,       .fill = spw_gpu_fill,
+    .shrink = managed_shrink, .usage = spw_gpu_usage,
+};
+
+spw_status spw_managed_open(const spw_options *config, spw_pool *pool, spw_monitor *monitor,
+                            void *argument, spw_backend **backend) {
+    (void)argument;
+    spw_gpu *gpu = calloc(1, sizeof *gpu);
+    if (!gpu)
+        return spw_fail(SPW_ERR_NO_MEMORY, "no memory for the managed back end");
+    gpu->backend = (spw_backend){
+        .ops = &MANAGED_OPS,
+        .name = "managed",
+        .page_bytes = config->page ? config->page : SPW_HUGE_PAGE,
+        .place_tier = SPW_TIER_RAM,
+        .maps_on_evict = true,
+        .placed_runs = true,
+    };
+    gpu->carry_out = carry_out;
+    spw_cu_scope scope;
+    spw_status status = spw_gpu_open(gpu, config, pool, monitor, &scope);
+    spw_cu_leave(&scope);
+    if (status == SPW_OK)
+        status = spw_space_reserve(&gpu->backend, PROT_NONE);
+    if (status == SPW_OK)
+        status = spw_gpu_start(gpu);
+    if (status == SPW_OK)
+        *backend = &gpu->backend;
+    else
+        managed_destroy(&gpu->backend);
+    return status;
+}
