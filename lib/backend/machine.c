@@ -8,8 +8,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#pragma weak spw_cuda_describe
-
 /* Both structs begin with their size. */
 static spw_status check_destination(const uint64_t *info, const char *type) {
     if (info && *info >= sizeof *info)

@@ -1,6 +1,7 @@
 /* Opens the back end that the options name, or picks one for `auto`. */
 #include "backend/select.h"
 
+#include "backend/host.h"
 #include "core/config.h"
 #include "core/error.h"
 #include "core/size.h"
@@ -9,11 +10,6 @@
 #include <string.h>
 #include <strings.h>
 #include <unistd.h>
-
-spw_backend_open_fn spw_host_open;
-#pragma weak spw_host_open
-#pragma weak spw_managed_open
-#pragma weak spw_vmm_open
 
 typedef enum kind {
     AUTO,

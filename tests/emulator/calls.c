@@ -155,6 +155,7 @@ static void raise_peak(uint64_t *peak, uint64_t value) {
 void note_peaks(void) {
     raise_peak(&counters.peak_device_bytes, counters.device_bytes);
     raise_peak(&counters.peak_resident_bytes, counters.resident_bytes);
+    raise_peak(&counters.peak_vram_bytes, counters.device_bytes + counters.resident_bytes);
     raise_peak(&counters.peak_pinned_bytes, counters.pinned_bytes);
     raise_peak(&counters.peak_host_bytes, counters.pinned_bytes + counters.attached_host_bytes);
 }
@@ -179,7 +180,7 @@ uint64_t emu_calls_to(const char *name) {
 
 void emu_reset_peaks(void) {
     take_lock();
-    counters.peak_device_bytes = counters.peak_resident_bytes = 0;
+    counters.peak_device_bytes = counters.peak_resident_bytes = counters.peak_vram_bytes = 0;
     counters.peak_pinned_bytes = counters.peak_host_bytes = 0;
     note_peaks();
     drop_lock();

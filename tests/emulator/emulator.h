@@ -71,6 +71,7 @@ typedef struct emu_counters {
     uint64_t managed_bytes;           /* allocated */
     uint64_t resident_bytes;          /* managed memory whose contents are in VRAM */
     uint64_t peak_resident_bytes;
+    uint64_t peak_vram_bytes;     /* of device_bytes + resident_bytes */
     uint64_t attached_vram_bytes; /* resident, or idle and not yet taken by anyone else */
     uint64_t attached_host_bytes; /* managed memory that has ever been on the host */
     uint64_t pinned_bytes;        /* allocated, registered, and host handles */
