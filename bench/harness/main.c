@@ -1,0 +1,60 @@
+/* spillway-bench: replays traces through the pool and its policies (docs/bench.md). Exits with 2
+ * for bad input, and with 1 if a run or the output fails. */
+#include "output.h"
+#include "report.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* Finds out before the runs, and leaves an earlier report as it is until they are done. */
+static bool can_write_report(const settings *s) {
+    struct stat report, input;
+    bool exists = stat(s->html, &report) == 0;
+    for (size_t i = 0; exists && i < s->traces.count; i++)
+        if (stat(s->traces.at[i], &input) == 0 && input.st_dev == report.st_dev &&
+            input.st_ino == report.st_ino)
+            return complain("--html %s would overwrite a trace", s->html);
+    if (exists && S_ISFIFO(report.st_mode))
+        return true;
+    int fd = open(s->html, O_WRONLY | O_CLOEXEC | (exists ? 0 : O_CREAT), 0666);
+    if (fd < 0)
+        return complain("--html: cannot write %s: %s", s->html, strerror(errno));
+    close(fd);
+    return true;
+}
+
+static bool write_report(const study *st) {
+    FILE *out = fopen(st->settings->html, "we");
+    bool ok = out != NULL;
+    if (out) {
+        report_write(st, out);
+        ok = !ferror(out);
+        ok = fclose(out) == 0 && ok;
+    }
+    return ok || complain("--html: cannot write %s: %s", st->settings->html, strerror(errno));
+}
+
+static int run_study(const settings *s) {
+    study st;
+    int status = 2;
+    if (study_prepare(&st, s) && (!s->html || can_write_report(s))) {
+        bool ok = study_run(&st);
+        print_results(&st, stdout);
+        if (fflush(stdout) != 0 || ferror(stdout))
+            ok = complain("cannot write the results: %s", strerror(errno));
+        if (s->html && !write_report(&st))
+            ok = false;
+        status = ok ? 0 : 1;
+    }
+    study_destroy(&st);
+    return status;
+}
+
+int main(int argc, const char **argv) {
+    settings s;
+    int status = settings_read(&s, argc, argv) ? run_study(&s) : 2;
+    settings_destroy(&s);
+    return status;
+}

@@ -1,0 +1,343 @@
+#include "reader.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <uthash.h>
+
+#define MOST_LIVE_BYTES (UINT64_C(1) << 46)
+#define MOST_NS (UINT64_C(86400) * 1000000000)
+
+/* A live ID of the file, and the number that the trace has for it. */
+typedef struct name {
+    uint64_t id, bytes; /* as in the file */
+    uint32_t number;
+    UT_hash_handle hh;
+} name;
+
+typedef struct reader {
+    lines in;
+    trace *t;
+    const read_settings *how;
+    name *blocks, *leases;
+    uint64_t version;
+} reader;
+
+static name *find(name *table, uint64_t id) {
+    name *found = NULL;
+    HASH_FIND(hh, table, &id, sizeof id, found);
+    return found;
+}
+
+static void remember(name **table, uint64_t id, uint64_t bytes, uint32_t number) {
+    name *entry = zeroed(1, sizeof *entry);
+    *entry = (name){.id = id, .bytes = bytes, .number = number};
+    HASH_ADD(hh, *table, id, sizeof id, entry);
+}
+
+static void forget(name **table, name *entry) {
+    HASH_DEL(*table, entry);
+    free(entry);
+}
+
+static void forget_all(name **table) {
+    name *entry = *table;
+    HASH_CLEAR(hh, *table);
+    for (name *next = NULL; entry; entry = next) {
+        next = entry->hh.next;
+        free(entry);
+    }
+}
+
+static bool parse_number(reader *r, const char *word, const char *what, uint64_t *value) {
+    if (!word)
+        return lines_fail(&r->in, "the %s is missing", what);
+    if (!parse_whole(word, strlen(word), value))
+        return lines_fail(&r->in, "the %s \"%.40s\" is not a whole number below 2^64", what, word);
+    return true;
+}
+
+static bool read_number(reader *r, const char *what, uint64_t *value) {
+    return parse_number(r, lines_word(&r->in), what, value);
+}
+
+static bool read_duration(reader *r, uint64_t *ns) {
+    if (!read_number(r, "time in nanoseconds", ns))
+        return false;
+    return *ns <= MOST_NS || lines_fail(&r->in, "%" PRIu64 " ns is more than a day", *ns);
+}
+
+static name *live_block(reader *r, const char *word) {
+    uint64_t id = 0;
+    if (!parse_number(r, word, "block ID", &id))
+        return NULL;
+    name *block = find(r->blocks, id);
+    if (!block)
+        lines_fail(&r->in, "block %" PRIu64 " is not allocated, or has been freed", id);
+    return block;
+}
+
+static name *open_lease(reader *r, const char *word) {
+    uint64_t id = 0;
+    if (!parse_number(r, word, "lease ID", &id))
+        return NULL;
+    name *lease = find(r->leases, id);
+    if (!lease)
+        lines_fail(&r->in, "lease %" PRIu64 " is not open", id);
+    return lease;
+}
+
+static uint64_t shrunk(const reader *r, uint64_t bytes) {
+    return bytes / r->how->size_divisor + (bytes % r->how->size_divisor != 0);
+}
+
+/* ID or ID@OFFSET+BYTES */
+static bool parse_range(reader *r, char *text, uint32_t mode) {
+    const name *block = live_block(r, strsep(&text, "@"));
+    if (!block)
+        return false;
+    uint64_t offset = 0, bytes = block->bytes;
+    if (text) {
+        const char *start = strsep(&text, "+");
+        if (!parse_number(r, start, "offset", &offset) ||
+            !parse_number(r, text, "length after `+`", &bytes))
+            return false;
+    }
+    if (offset > block->bytes || bytes > block->bytes - offset)
+        return lines_fail(&r->in,
+                          "the range %" PRIu64 "+%" PRIu64 " runs past the %" PRIu64
+                          " bytes of block %" PRIu64,
+                          offset, bytes, block->bytes, block->id);
+    uint64_t first = offset / r->how->size_divisor;
+    trace_range_add(r->t, block->number, first, bytes ? shrunk(r, offset + bytes) - first : 0,
+                    mode);
+    return true;
+}
+
+static bool read_accesses(reader *r) {
+    for (char *word; (word = lines_word(&r->in));) {
+        const char *how = strsep(&word, ":");
+        char *range = strsep(&word, ":");
+        uint32_t mode = !strcasecmp(how, "r")    ? SPW_READ
+                        : !strcasecmp(how, "w")  ? SPW_OVERWRITE
+                        : !strcasecmp(how, "rw") ? SPW_WRITE
+                                                 : 0;
+        if (!mode || !range)
+            return lines_fail(&r->in, "\"%.40s\" is not an access: write r:ID, w:ID or rw:ID", how);
+        if (word && strcasecmp(word, "inplace") != 0)
+            return lines_fail(&r->in, "only `:inplace` can end an access, not \":%.40s\"", word);
+        if (!parse_range(r, range, word ? mode | SPW_IN_PLACE : mode))
+            return false;
+    }
+    return true;
+}
+
+static bool read_alloc_options(reader *r, uint32_t *flags, uint32_t *lease) {
+    for (const char *word; (word = lines_word(&r->in));) {
+        if (!strcasecmp(word, "plain")) {
+            *flags = 0;
+        } else if (!strcasecmp(word, "movable")) {
+            *flags = SPW_ALLOC_MOVABLE;
+        } else if (!strcasecmp(word, "device")) {
+            *flags = SPW_ALLOC_DEVICE;
+        } else if (!strncasecmp(word, "in:", 3)) {
+            const name *into = open_lease(r, word + 3);
+            if (!into)
+                return false;
+            *lease = into->number;
+        } else {
+            return lines_fail(&r->in, "\"%.40s\" is not plain, movable, device or in:LEASE", word);
+        }
+    }
+    return true;
+}
+
+static bool read_alloc(reader *r, command_kind kind) {
+    (void)kind;
+    uint64_t id = 0, bytes = 0;
+    uint32_t flags = SPW_ALLOC_PAGED, lease = NONE;
+    if (!read_number(r, "block ID", &id) || !read_number(r, "size in bytes", &bytes) ||
+        !read_alloc_options(r, &flags, &lease))
+        return false;
+    if (find(r->blocks, id))
+        return lines_fail(&r->in, "block %" PRIu64 " is already allocated", id);
+    /* An empty tensor still needs an address for its uses to name. */
+    uint64_t size = most(shrunk(r, bytes), 1);
+    if (size > MOST_LIVE_BYTES - r->t->live_bytes)
+        return lines_fail(&r->in, "%" PRIu64 " bytes take the total past 64 TiB", bytes);
+    uint32_t block = trace_alloc(r->t, size, flags);
+    remember(&r->blocks, id, bytes, block);
+    r->t->commands.at[r->t->commands.count - 1].lease = lease;
+    if (lease != NONE)
+        trace_use(r->t, block, SPW_OVERWRITE);
+    return true;
+}
+
+static bool read_block_command(reader *r, command_kind kind) {
+    name *block = live_block(r, lines_word(&r->in));
+    if (block && kind == CMD_FREE) {
+        trace_free(r->t, block->number);
+        forget(&r->blocks, block);
+    } else if (block) {
+        trace_add(r->t, kind)->block = block->number;
+    }
+    return block != NULL;
+}
+
+static bool read_op(reader *r, command_kind kind) {
+    return read_duration(r, &trace_add(r->t, kind)->ns) && read_accesses(r);
+}
+
+static bool read_discard(reader *r, command_kind kind) {
+    trace_add(r->t, kind);
+    return parse_range(r, lines_word(&r->in), 0);
+}
+
+static bool read_acquire(reader *r, command_kind kind) {
+    uint64_t id = 0;
+    if (!read_number(r, "lease ID", &id))
+        return false;
+    if (find(r->leases, id))
+        return lines_fail(&r->in, "lease %" PRIu64 " is already open", id);
+    remember(&r->leases, id, 0, r->t->lease_count);
+    trace_add(r->t, kind)->lease = r->t->lease_count++;
+    return read_accesses(r);
+}
+
+static bool read_lease_command(reader *r, command_kind kind) {
+    name *lease = open_lease(r, lines_word(&r->in));
+    if (!lease)
+        return false;
+    command *c = trace_add(r->t, kind);
+    c->lease = lease->number;
+    if (kind == CMD_ADD)
+        return read_accesses(r);
+    if (kind == CMD_WRITTEN)
+        return parse_range(r, lines_word(&r->in), SPW_WRITE);
+    forget(&r->leases, lease);
+    return read_duration(r, &c->ns);
+}
+
+static bool read_step(reader *r, command_kind kind) {
+    (void)kind;
+    if (r->t->marks.count && !r->version)
+        return lines_fail(&r->in, "a second `step` needs `version 1` at the top of the file");
+    if (!r->t->marks.count)
+        trace_fill_unused(r->t, 0);
+    trace_mark(r->t);
+    return true;
+}
+
+static bool read_version(reader *r, command_kind kind) {
+    (void)kind;
+    if (r->version || r->t->commands.count || r->t->marks.count)
+        return lines_fail(&r->in, "`version` must come first, and once");
+    if (!read_number(r, "version", &r->version))
+        return false;
+    return r->version == 1 ||
+           lines_fail(&r->in, "this is version %" PRIu64 ", and Spillway %s reads version 1",
+                      r->version, SPW_VERSION);
+}
+
+static bool read_line(reader *r) {
+    static const struct {
+        const char *word;
+        bool (*read)(reader *r, command_kind kind);
+        command_kind kind;
+    } verbs[] = {
+        {"op", read_op, CMD_OP},
+        {"alloc", read_alloc, CMD_ALLOC},
+        {"free", read_block_command, CMD_FREE},
+        {"acquire", read_acquire, CMD_ACQUIRE},
+        {"add", read_lease_command, CMD_ADD},
+        {"release", read_lease_command, CMD_RELEASE},
+        {"written", read_lease_command, CMD_WRITTEN},
+        {"discard", read_discard, CMD_DISCARD},
+        {"pin", read_block_command, CMD_PIN},
+        {"unpin", read_block_command, CMD_UNPIN},
+        {"step", read_step, CMD_OP},
+        {"version", read_version, CMD_OP},
+    };
+    const char *word = lines_word(&r->in);
+    for (size_t i = 0; i < COUNT(verbs); i++) {
+        if (strcasecmp(word, verbs[i].word) != 0)
+            continue;
+        size_t before = r->t->commands.count;
+        if (!verbs[i].read(r, verbs[i].kind))
+            return false;
+        for (; before < r->t->commands.count; before++)
+            r->t->commands.at[before].line = r->in.number;
+        const char *extra = lines_word(&r->in);
+        return !extra || lines_fail(&r->in, "\"%.40s\" is too much for `%s`", extra, verbs[i].word);
+    }
+    return lines_fail(&r->in, "\"%.40s\" is not a command such as alloc, step, op or free", word);
+}
+
+static bool check_loop(reader *r) {
+    uint32_t obstacle = trace_loop_obstacle(r->t, r->t->marks.at[0], r->t->marks.at[1]);
+    if (obstacle == NONE)
+        return true;
+    const command *c = &r->t->commands.at[obstacle];
+    r->in.number = c->line;
+    return lines_fail(&r->in, "the step cannot be repeated: %s",
+                      c->kind == CMD_ALLOC  ? "it never frees this block (is the file cut short?)"
+                      : c->kind == CMD_FREE ? "it frees a block that was allocated before `step`"
+                                            : "this lease is open across its start or its end");
+}
+
+static bool finish(reader *r) {
+    trace *t = r->t;
+    bool marked = t->marks.count > 0, works = false;
+    for (size_t i = marked ? t->marks.at[0] : 0; i < t->commands.count; i++)
+        works = works || t->commands.at[i].kind == CMD_OP || t->commands.at[i].kind == CMD_ACQUIRE;
+    if (!works)
+        return lines_fail(&r->in, "the file ends with no `op`%s: there is nothing to replay",
+                          marked ? " after `step`" : "");
+    if (!marked && !r->how->whole) {
+        trace_find_steps(t);
+        return true;
+    }
+    if (!marked)
+        PUSH(t->marks, 0);
+    t->loops = marked && t->marks.count == 1;
+    trace_mark(t);
+    return !t->loops || check_loop(r);
+}
+
+static bool read_commands(reader *r) {
+    do {
+        if (!read_line(r))
+            return false;
+    } while (lines_next(&r->in));
+    return finish(r);
+}
+
+static char *stem(const char *path) {
+    const char *slash = strrchr(path, '/'), *file = slash ? slash + 1 : path;
+    size_t length = strlen(file);
+    static const char *const endings[] = {".gz", ".trace", ".ids", ".txt"};
+    for (size_t i = 0; i < COUNT(endings); i++) {
+        size_t ending = strlen(endings[i]);
+        if (length > ending && strncasecmp(file + length - ending, endings[i], ending) == 0)
+            length -= ending;
+    }
+    return printable(file, length);
+}
+
+bool trace_read(const char *path, const read_settings *how, trace *t) {
+    *t = (trace){.name = stem(path), .path = printable(path, strlen(path))};
+    reader r = {.t = t, .how = how};
+    bool ok = lines_open(&r.in, path);
+    if (ok && !lines_next(&r.in))
+        ok = complain("%s: the file is empty", path);
+    if (ok)
+        ok = isdigit((unsigned char)*r.in.rest) ? id_list_read(&r.in, how->object_bytes, t)
+                                                : read_commands(&r);
+    if (r.in.model)
+        t->model = printable(r.in.model, strlen(r.in.model));
+    forget_all(&r.blocks);
+    forget_all(&r.leases);
+    lines_close(&r.in);
+    return ok;
+}

@@ -1,0 +1,20 @@
+/* Reads a trace file or a list of IDs, as docs/traces.md defines them. */
+#ifndef SPW_BENCH_READER_H
+#define SPW_BENCH_READER_H
+
+#include "lines.h"
+#include "trace.h"
+
+typedef struct read_settings {
+    uint64_t object_bytes; /* of each object in an ID list */
+    uint64_t size_divisor;
+    bool whole; /* do not look for a step in a trace that marks none */
+} read_settings;
+
+/* Complains on failure. Destroy `t` either way. */
+bool trace_read(const char *path, const read_settings *how, trace *t);
+
+/* Reads an ID list from the current line on (id_list.c). */
+bool id_list_read(lines *in, uint64_t object_bytes, trace *t);
+
+#endif

@@ -1,0 +1,321 @@
+#include "replay.h"
+
+#include <errno.h>
+#include <spillway/model.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <time.h>
+
+enum {
+    LAUNCH_QUEUE = 1024 /* kernels that the host can queue before a launch blocks, as in CUDA */
+};
+
+typedef struct leased_range {
+    trace_range range;
+    char *data;
+} leased_range;
+
+typedef struct lease_slot {
+    spw_lease handle;
+    uint64_t worked_ns;         /* on real memory */
+    ARRAY(leased_range) ranges; /* on real memory, for `written` */
+} lease_slot;
+
+/* Running totals. A measurement is the difference between two. */
+typedef struct totals {
+    spw_stats stats;
+    uint64_t end_ns; /* of the latest work */
+    uint64_t ideal_ns, checked;
+} totals;
+
+typedef struct player {
+    replay how;
+    const trace *trace;
+    char **blocks;
+    lease_slot *leases; /* the last is for ops */
+    spw_range *ranges;
+    totals now;
+    uint64_t allocated, sampled_ns, launches;
+    uint64_t launch_ends[LAUNCH_QUEUE];
+    const char *error;
+} player;
+
+static bool called(player *p, spw_status status) {
+    if (status != SPW_OK)
+        p->error = spw_last_error();
+    return status == SPW_OK;
+}
+
+static uint64_t clock_ns(const player *p) {
+    uint64_t now_ns = 0;
+    struct timespec now;
+    if (!p->how.contents)
+        spw_model_advance(p->how.pool, 0, &now_ns);
+    else if (clock_gettime(CLOCK_MONOTONIC, &now) == 0)
+        now_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+    return now_ns;
+}
+
+static const spw_tier_stats *fast_tier(const spw_stats *stats) {
+    return &stats->tier[stats->fast_tier];
+}
+
+static uint64_t disk_traffic(const spw_stats *stats) {
+    return stats->tier[SPW_TIER_DISK].bytes_in + stats->tier[SPW_TIER_DISK].bytes_out;
+}
+
+/* Refreshes the statistics, and draws what changed since the last time. */
+static void sample(player *p) {
+    spw_stats before = p->now.stats, *after = &p->now.stats;
+    spw_get_stats(p->how.pool, after);
+    timeline *t = p->how.timeline;
+    uint64_t from = p->sampled_ns, to = p->sampled_ns = clock_ns(p);
+    if (!t || to == from)
+        return;
+    timeline_add(t, SERIES_RESIDENT, from, to, (double)fast_tier(after)->held_bytes);
+    if (!p->how.contents) /* the model reports each copy */
+        return;
+    double ns = (double)(to - from);
+    const spw_tier_stats *was = fast_tier(&before), *is = fast_tier(after);
+    timeline_add(t, SERIES_IN, from, to, (double)(is->bytes_in - was->bytes_in) / ns);
+    timeline_add(t, SERIES_OUT, from, to, (double)(is->bytes_out - was->bytes_out) / ns);
+    timeline_add(t, SERIES_DISK, from, to,
+                 (double)(disk_traffic(after) - disk_traffic(&before)) / ns);
+}
+
+/* The pool copies in both directions at once and the driver does not, so the rest is added here. */
+static void serve_faults(player *p) {
+    spw_tier_stats before = *fast_tier(&p->now.stats);
+    sample(p);
+    const spw_tier_stats *after = fast_tier(&p->now.stats);
+    uint64_t page = p->now.stats.page_bytes;
+    uint64_t cost = (after->bytes_in - before.bytes_in) / page * p->how.fault_in_ns +
+                    (after->bytes_out - before.bytes_out) / page * p->how.fault_out_ns;
+    spw_model_advance(p->how.pool, p->now.end_ns + cost, NULL);
+}
+
+static void account(player *p, uint64_t ideal_ns, uint64_t end_ns) {
+    timeline *t = p->how.timeline;
+    if (t) {
+        timeline_add(t, SERIES_STALL, p->now.end_ns, end_ns - least(ideal_ns, end_ns), 1);
+        timeline_add(t, SERIES_ALLOCATED, p->now.end_ns, end_ns, (double)p->allocated);
+        sample(p);
+    }
+    p->now.ideal_ns += ideal_ns;
+    p->now.end_ns = end_ns;
+}
+
+static bool work_on_model(player *p, lease_slot *lease, uint64_t ns) {
+    uint64_t end_ns = 0, *queued = &p->launch_ends[p->launches++ % LAUNCH_QUEUE];
+    if (p->how.fault_in_ns)
+        serve_faults(p);
+    if (!called(p, spw_model_advance(p->how.pool, *queued, NULL)) ||
+        !called(p, spw_model_launch(p->how.pool, lease->handle, ns, NULL, &end_ns)) ||
+        !called(p, spw_release(p->how.pool, lease->handle)))
+        return false;
+    *queued = end_ns;
+    account(p, ns, end_ns);
+    return !p->how.in_step || called(p, spw_model_advance(p->how.pool, end_ns, NULL));
+}
+
+/* Checking and writing are the op's work. If the trace says that it took longer, it waits. */
+static bool work_for_real(player *p, lease_slot *lease, uint64_t ns) {
+    uint64_t start_ns = clock_ns(p), until = start_ns + (ns - least(ns, lease->worked_ns));
+    struct timespec deadline = {(time_t)(until / 1000000000), (long)(until % 1000000000)};
+    while (until > start_ns &&
+           clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &deadline, NULL) == EINTR)
+        continue;
+    uint64_t worked_ns = lease->worked_ns + clock_ns(p) - start_ns;
+    lease->worked_ns = 0;
+    lease->ranges.count = 0;
+    if (!called(p, spw_release(p->how.pool, lease->handle)))
+        return false;
+    account(p, worked_ns, clock_ns(p));
+    return true;
+}
+
+static bool release(player *p, lease_slot *lease, uint64_t ns) {
+    return p->how.contents ? work_for_real(p, lease, ns) : work_on_model(p, lease, ns);
+}
+
+/* Checks what a command's ranges read, then fills what they write. */
+static bool touch(player *p, const command *c, lease_slot *lease) {
+    if (!p->how.contents)
+        return true;
+    const trace_range *ranges = ranges_of(p->trace, c);
+    uint64_t start_ns = clock_ns(p);
+    bool ok = true;
+    for (uint32_t i = 0; ok && i < c->range_count && c->kind != CMD_WRITTEN; i++) {
+        PUSH(lease->ranges, (leased_range){ranges[i], p->ranges[i].data});
+        if (!(ranges[i].mode & SPW_OVERWRITE))
+            ok = contents_check(p->how.contents, &ranges[i], p->ranges[i].data);
+    }
+    for (uint32_t i = 0; ok && i < c->range_count; i++)
+        if (ranges[i].mode & (SPW_WRITE | SPW_OVERWRITE))
+            ok = contents_write(p->how.contents, &ranges[i], p->ranges[i].data);
+    lease->worked_ns += clock_ns(p) - start_ns;
+    p->error = contents_error(p->how.contents);
+    return ok;
+}
+
+static bool acquire(player *p, const command *c, lease_slot *lease) {
+    for (uint32_t i = 0; i < c->range_count; i++) {
+        const trace_range *range = &ranges_of(p->trace, c)[i];
+        uint32_t mode = range->mode;
+        if (p->how.fault_in_ns)
+            mode = SPW_WRITE | (mode & SPW_IN_PLACE);
+        p->ranges[i] =
+            (spw_range){p->blocks[range->block] + range->offset, range->bytes, mode, NULL};
+    }
+    spw_status status =
+        c->kind == CMD_ADD
+            ? spw_lease_add(p->how.pool, lease->handle, p->ranges, c->range_count)
+            : spw_acquire(p->how.pool, p->ranges, c->range_count, NULL, &lease->handle);
+    return called(p, status) && touch(p, c, lease);
+}
+
+static bool allocate(player *p, const command *c, lease_slot *lease) {
+    const trace_block *block = &p->trace->blocks.at[c->block];
+    uint32_t flags = block->flags == SPW_ALLOC_DEVICE && !p->how.has_vram ? 0 : block->flags;
+    void **address = (void **)&p->blocks[c->block];
+    p->allocated += block->bytes;
+    if (p->how.contents)
+        contents_forget(p->how.contents, &(trace_range){0, block->bytes, c->block, 0});
+    if (c->lease == NONE)
+        return called(p, spw_alloc(p->how.pool, block->bytes, flags, NULL, address));
+    return called(p, spw_lease_alloc(p->how.pool, lease->handle, block->bytes, flags, address,
+                                     &p->ranges[0].data)) &&
+           touch(p, c, lease);
+}
+
+static bool upgrade(player *p, const command *c, lease_slot *lease) {
+    const trace_range *range = ranges_of(p->trace, c);
+    if (!called(p, spw_lease_written(p->how.pool, lease->handle,
+                                     p->blocks[range->block] + range->offset, range->bytes)))
+        return false;
+    for (size_t i = 0; i < lease->ranges.count; i++) {
+        const leased_range *held = &lease->ranges.at[i];
+        if (held->range.block != range->block || held->range.offset > range->offset ||
+            held->range.offset + held->range.bytes < range->offset + range->bytes)
+            continue;
+        p->ranges[0].data = held->data + (range->offset - held->range.offset);
+        return touch(p, c, lease);
+    }
+    return true;
+}
+
+static bool discard(player *p, const trace_range *range) {
+    if (p->how.contents)
+        contents_forget(p->how.contents, range);
+    return p->how.fault_in_ns ||
+           called(p,
+                  spw_discard(p->how.pool, p->blocks[range->block] + range->offset, range->bytes));
+}
+
+static bool issue(player *p, const command *c) {
+    lease_slot *lease = &p->leases[c->lease == NONE ? p->trace->lease_count : c->lease];
+    switch (c->kind) {
+    case CMD_ALLOC:
+        return allocate(p, c, lease);
+    case CMD_FREE:
+        p->allocated -= p->trace->blocks.at[c->block].bytes;
+        return called(p, spw_free(p->how.pool, p->blocks[c->block], NULL));
+    case CMD_PIN:
+        return called(p, spw_pin(p->how.pool, p->blocks[c->block], NULL, NULL));
+    case CMD_UNPIN:
+        return called(p, spw_unpin(p->how.pool, p->blocks[c->block], NULL));
+    case CMD_DISCARD:
+        return !c->range_count || discard(p, ranges_of(p->trace, c));
+    case CMD_WRITTEN:
+        return !c->range_count || upgrade(p, c, lease);
+    case CMD_OP:
+        return acquire(p, c, lease) && release(p, lease, c->ns);
+    case CMD_RELEASE:
+        return release(p, lease, c->ns);
+    default:
+        return acquire(p, c, lease);
+    }
+}
+
+static bool play(player *p, uint32_t position, result *out) {
+    const command *c = command_at(p->how.script, position);
+    if (p->how.position)
+        *p->how.position = position;
+    if (issue(p, c))
+        return true;
+    int used = c->line ? snprintf(out->error, sizeof out->error, "line %u: ", c->line) : 0;
+    snprintf(out->error + used, sizeof out->error - (size_t)used, "%s", p->error);
+    return false;
+}
+
+static totals snapshot(player *p) {
+    sample(p);
+    p->now.checked = p->how.contents ? contents_bytes_checked(p->how.contents) : 0;
+    return p->now;
+}
+
+static void measure(const totals *from, const totals *to, uint32_t steps, result *out) {
+    const spw_stats *a = &from->stats, *b = &to->stats;
+    const spw_tier_stats *disk_a = &a->tier[SPW_TIER_DISK], *disk_b = &b->tier[SPW_TIER_DISK];
+    out->ideal_seconds = (double)(to->ideal_ns - from->ideal_ns) / 1e9 / steps;
+    out->step_seconds =
+        (double)most(to->end_ns - from->end_ns, to->ideal_ns - from->ideal_ns) / 1e9 / steps;
+    out->misses = (b->misses - a->misses) / steps;
+    out->bytes_in = (fast_tier(b)->bytes_in - fast_tier(a)->bytes_in) / steps;
+    out->bytes_out = (fast_tier(b)->bytes_out - fast_tier(a)->bytes_out) / steps;
+    out->disk_bytes_read = (disk_b->bytes_out - disk_a->bytes_out) / steps;
+    out->disk_bytes_written = (disk_b->bytes_in - disk_a->bytes_in) / steps;
+    out->bytes_in_place = (b->in_place - a->in_place) * b->page_bytes / steps;
+    out->bytes_checked = (to->checked - from->checked) / steps;
+}
+
+static bool play_all(player *p, result *out) {
+    const script *s = p->how.script;
+    totals first = p->now;
+    uint32_t position = 0;
+    bool ok = true;
+    for (; ok && position < s->end; position++) {
+        if (position == s->setup_end && !p->how.contents)
+            spw_model_advance(p->how.pool, p->now.end_ns, NULL);
+        if (position == s->begin)
+            first = snapshot(p);
+        ok = play(p, position, out);
+    }
+    totals last = snapshot(p);
+    measure(s->begin < s->end ? &first : &last, &last, s->steps, out);
+    /* A host that is ahead makes copies for the next step while the measured one still runs. A
+     * schedule is filled in from a run in step, and needs that next step too. */
+    for (; ok && position < s->order.count && !p->how.contents &&
+           ((p->how.position && p->how.in_step) || (p->how.timeline && clock_ns(p) < last.end_ns));
+         position++)
+        ok = play(p, position, out);
+    if (p->how.timeline) {
+        if (!p->how.contents)
+            spw_model_advance(p->how.pool, last.end_ns, NULL);
+        sample(p);
+        timeline_finish(p->how.timeline, first.end_ns, last.end_ns);
+    }
+    return ok;
+}
+
+bool replay_run(const replay *how, result *out) {
+    const trace *t = how->script->trace;
+    uint64_t widest = 1;
+    for (size_t i = 0; i < t->commands.count; i++)
+        widest = most(widest, t->commands.at[i].range_count);
+    player p = {.how = *how,
+                .trace = t,
+                .blocks = zeroed(t->blocks.count, sizeof(char *)),
+                .leases = zeroed(t->lease_count + 1, sizeof(lease_slot)),
+                .ranges = zeroed(widest, sizeof(spw_range)),
+                .now.stats.struct_size = sizeof(spw_stats)};
+    p.now.end_ns = p.sampled_ns = clock_ns(&p);
+    spw_get_stats(how->pool, &p.now.stats);
+    bool ok = play_all(&p, out);
+    for (uint32_t i = 0; i <= t->lease_count; i++)
+        free(p.leases[i].ranges.at);
+    free(p.leases);
+    free(p.blocks);
+    free(p.ranges);
+    return ok;
+}

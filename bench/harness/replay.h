@@ -1,0 +1,39 @@
+/* Issues a script's commands on a pool, as a framework would, and measures the result. */
+#ifndef SPW_BENCH_REPLAY_H
+#define SPW_BENCH_REPLAY_H
+
+#include "contents.h"
+#include "script.h"
+#include "timeline.h"
+
+/* Figures are for one step: the mean of those that were measured. */
+typedef struct result {
+    uint64_t budget; /* of the fast tier, in bytes */
+    double ideal_seconds, step_seconds;
+    uint64_t misses, bytes_in, bytes_out;
+    uint64_t disk_bytes_read, disk_bytes_written, bytes_in_place, bytes_checked;
+    char error[896]; /* empty unless the run failed */
+} result;
+
+static inline double result_speed(const result *r) {
+    return r->step_seconds > 0 ? r->ideal_seconds / r->step_seconds : 1;
+}
+
+typedef struct replay {
+    const script *script;
+    spw_pool *pool;
+    contents *contents; /* NULL on the model machine */
+    timeline *timeline; /* optional */
+    uint32_t *position; /* optional: kept at the command being issued */
+    /* On the model machine, the host runs ahead of the device unless this is set. */
+    bool in_step;
+    /* For the driver, which cannot tell a read from a write and serves faults one by one: what a
+     * page costs to bring in and to send out. */
+    uint64_t fault_in_ns, fault_out_ns;
+    bool has_vram;
+} replay;
+
+/* Leaves blocks and leases for spw_pool_destroy. On failure it fills in `out->error`. */
+bool replay_run(const replay *how, result *out);
+
+#endif

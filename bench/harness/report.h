@@ -1,0 +1,10 @@
+/* The HTML report: one file, with no script and nothing fetched. */
+#ifndef SPW_BENCH_REPORT_H
+#define SPW_BENCH_REPORT_H
+
+#include "study.h"
+#include <stdio.h>
+
+void report_write(const study *st, FILE *out);
+
+#endif

@@ -1,0 +1,192 @@
+#include "run.h"
+
+#include "belady.h"
+#include <spillway/model.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef struct run {
+    const settings *settings;
+    spw_options options;
+    replay replay;
+    result *out;
+} run;
+
+static bool is_named(const char *policy, const char *name) {
+    size_t length = strcspn(policy, ":");
+    return length == strlen(name) && strncasecmp(policy, name, length) == 0;
+}
+
+bool policy_is_baseline(const char *policy) {
+    return is_named(policy, "driver") || is_named(policy, "belady");
+}
+
+static bool fail(run *r, const char *cause) {
+    snprintf(r->out->error, sizeof r->out->error, "%s", cause);
+    return false;
+}
+
+static void draw_copy(void *context, spw_tier from, spw_tier to, uint64_t start_ns,
+                      uint64_t end_ns) {
+    const run *r = context;
+    timeline *t = r->replay.timeline;
+    double rate = (double)r->settings->page_bytes / (double)most(end_ns - start_ns, 1);
+    if (from == SPW_TIER_VRAM || to == SPW_TIER_VRAM)
+        timeline_add(t, to == SPW_TIER_VRAM ? SERIES_IN : SERIES_OUT, start_ns, end_ns, rate);
+    if (from == SPW_TIER_DISK || to == SPW_TIER_DISK)
+        timeline_add(t, SERIES_DISK, start_ns, end_ns, rate);
+}
+
+static spw_status open_model(run *r) {
+    const settings *s = r->settings;
+    spw_model_machine machine = {.struct_size = sizeof machine,
+                                 .link_bytes_per_s = s->link_speed,
+                                 .disk_bytes_per_s = s->disk_speed,
+                                 .link_latency_ns = s->link_latency_ns,
+                                 .disk_latency_ns = s->disk_latency_ns,
+                                 .on_copy = r->replay.timeline ? draw_copy : NULL,
+                                 .context = r};
+    return spw_model_create(&r->options, &machine, &r->replay.pool);
+}
+
+bool policy_is_usable(const settings *s, const char *policy) {
+    if (is_named(policy, "driver") && s->backend)
+        return complain("`driver` is simulated, so it cannot go with --backend %s", s->backend);
+    if (policy_is_baseline(policy))
+        return !strchr(policy, ':') || complain("%s: a baseline takes no parameters", policy);
+    run r = {.settings = s,
+             .options = {.struct_size = sizeof(spw_options),
+                         .vram = 16 * s->page_bytes,
+                         .ram = 16 * s->page_bytes,
+                         .page = s->page_bytes,
+                         .policy = policy}};
+    if (open_model(&r) != SPW_OK)
+        return complain("%s%s", spw_last_error(),
+                        strstr(spw_last_error(), "none is named") ? "; or driver or belady" : "");
+    spw_pool_destroy(r.replay.pool);
+    return true;
+}
+
+bool size_for_trace(const char *flag, const char *text, const trace *t, uint64_t *bytes) {
+    uint64_t objects = 0;
+    if (t->object_bytes && parse_whole(text, strlen(text), &objects)) {
+        *bytes = objects * t->object_bytes;
+        return objects <= (UINT64_C(1) << 46) / t->object_bytes ||
+               complain("%s: %s objects are too many; an ID list's budget counts objects", flag,
+                        text);
+    }
+    return spw_parse_size(flag, text, t->peak_bytes, bytes) == SPW_OK ||
+           complain("%s", spw_last_error());
+}
+
+/* The option for a size that was checked before any run: 0 if it was not given. */
+static uint64_t size_option(const char *text, const trace *t) {
+    uint64_t bytes = 0;
+    return text && size_for_trace("size", text, t, &bytes) && !bytes ? SPW_SIZE_ZERO : bytes;
+}
+
+static void set_options(run *r, uint64_t budget) {
+    const settings *s = r->settings;
+    const trace *t = r->replay.script->trace;
+    spw_options *options = &r->options;
+    *options = (spw_options){.struct_size = sizeof *options,
+                             .backend = s->backend,
+                             .vram = budget,
+                             .ram = size_option(s->ram, t),
+                             .disk = size_option(s->disk, t),
+                             .dir = s->dir,
+                             .prefetch = s->prefetch ? SPW_ON : SPW_OFF,
+                             .log = s->backend && getenv("SPILLWAY_LOG") ? 0 : SPW_LOG_OFF,
+                             .page = s->page_bytes};
+    if (settings_on_host(s)) {
+        options->ram = options->ram ? least(options->ram, budget) : budget;
+        options->vram = 0;
+    } else if (!s->backend && s->ram && !s->disk) {
+        options->disk = 2 * t->peak_bytes + 32768 * s->page_bytes; /* never the limit */
+    }
+}
+
+/* The driver evicts what it migrated longest ago, whatever has been used since: that is `fifo`. */
+static void imitate_driver(run *r) {
+    const settings *s = r->settings;
+    for (size_t i = 0; spw_policy_builtin(i); i++)
+        if (strcmp(spw_policy_builtin(i)->name, "fifo") == 0)
+            r->options.policy_ops = spw_policy_builtin(i);
+    r->options.prefetch = SPW_OFF;
+    r->replay.in_step = true;
+    r->replay.fault_out_ns = s->page_bytes * 1000000000 / s->link_speed + s->link_latency_ns;
+    r->replay.fault_in_ns = most(r->replay.fault_out_ns + s->fault_latency_ns, 1);
+}
+
+static bool execute(run *r, bool real) {
+    if ((real ? spw_pool_create(&r->options, &r->replay.pool) : open_model(r)) != SPW_OK)
+        return fail(r, spw_last_error());
+    r->replay.has_vram = !real || !settings_on_host(r->settings);
+    if (real)
+        r->replay.contents =
+            contents_create(r->replay.script->trace->blocks.count, r->replay.has_vram);
+    bool ok = real && !r->replay.contents
+                  ? fail(r, "the CUDA driver gave no context to check data in")
+                  : replay_run(&r->replay, r->out);
+    spw_pool_destroy(r->replay.pool);
+    contents_destroy(r->replay.contents);
+    return ok;
+}
+
+static void consult(run *r, oracle *o) {
+    r->options.policy = "belady"; /* keeps SPILLWAY_POLICY's parameters away from it */
+    r->options.policy_ops = &belady_policy;
+    r->options.policy_context = o;
+    r->replay.position = &o->position;
+}
+
+/* Runs Belady's order on demand, on the model machine, to learn its moves. */
+static bool plan_ahead(const run *r, const future *f, schedule *plan) {
+    uint64_t budget = r->options.vram ? r->options.vram : r->options.ram;
+    oracle o = {.future = f, .fill = plan};
+    run rehearsal = {.settings = r->settings,
+                     .options = {.struct_size = sizeof(spw_options),
+                                 .vram = budget,
+                                 .prefetch = SPW_OFF,
+                                 .log = SPW_LOG_OFF,
+                                 .page = f->page_bytes},
+                     .replay = {.script = r->replay.script, .in_step = true},
+                     .out = r->out};
+    consult(&rehearsal, &o);
+    bool ok = execute(&rehearsal, false);
+    schedule_finish(plan, budget / f->page_bytes);
+    return ok;
+}
+
+static void run_belady(run *r) {
+    future f;
+    schedule plan;
+    schedule_init(&plan, (uint32_t)r->replay.script->order.count);
+    oracle o = {.future = &f, .follow = &plan};
+    if (!future_make(&f, r->replay.script, r->settings->page_bytes)) {
+        fail(r, "too many page uses to foresee; try fewer steps or a larger --page");
+    } else if (!r->settings->prefetch || plan_ahead(r, &f, &plan)) {
+        run clairvoyant = *r;
+        consult(&clairvoyant, &o);
+        execute(&clairvoyant, r->settings->backend != NULL);
+    }
+    schedule_destroy(&plan);
+    future_destroy(&f);
+}
+
+void run_once(const settings *s, const script *steps, const char *policy, uint64_t budget,
+              timeline *t, result *out) {
+    *out = (result){.budget = budget};
+    run r = {.settings = s, .replay = {.script = steps, .timeline = t}, .out = out};
+    set_options(&r, budget);
+    if (is_named(policy, "belady")) {
+        run_belady(&r);
+        return;
+    }
+    if (is_named(policy, "driver"))
+        imitate_driver(&r);
+    else
+        r.options.policy = policy;
+    execute(&r, s->backend != NULL);
+}

@@ -1,0 +1,210 @@
+#include "study.h"
+
+#include "reader.h"
+#include "run.h"
+#include "workloads.h"
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static bool load_trace(const settings *s, const char *name, trace *t) {
+    workload_settings generate = {s->workload_bytes, s->page_bytes, s->seed,
+                                  (uint32_t)(s->warmup + s->steps + 1)};
+    struct stat info;
+    bool is_file = stat(name, &info) == 0 && !S_ISDIR(info.st_mode);
+    if (!is_file && workload_make(name, &generate, t))
+        return true;
+    return trace_read(name, &(read_settings){s->page_bytes, s->size_divisor, s->whole}, t);
+}
+
+static bool prepare_subject(const settings *s, const char *name, subject *sub) {
+    trace *t = &sub->trace;
+    if (!load_trace(s, name, t))
+        return false;
+    trace_divide_times(t, s->time_divisor);
+    uint64_t checked = 0;
+    if ((s->ram && !size_for_trace("--ram", s->ram, t, &checked)) ||
+        (s->disk && !size_for_trace("--disk", s->disk, t, &checked)))
+        return false;
+    sub->budgets = zeroed(s->budgets.count, sizeof(uint64_t));
+    for (size_t i = 0; i < s->budgets.count; i++) {
+        const char *text = s->budgets.at[i];
+        if (!size_for_trace("--vram", text, t, &sub->budgets[i]))
+            return false;
+        /* A share of a tiny trace is still a fair thing to ask for. */
+        if (sub->budgets[i] && strchr(text, '%'))
+            sub->budgets[i] = most(sub->budgets[i], s->page_bytes);
+        if (sub->budgets[i] < s->page_bytes)
+            return complain("%s: a budget of %s is less than one page (%s)", t->name, text,
+                            bytes_text((double)s->page_bytes).text);
+    }
+    return script_make(&sub->script, t, (uint32_t)s->warmup, (uint32_t)s->steps, s->shuffle,
+                       s->seed);
+}
+
+/* Files of the same name in different directories go by their paths. */
+static void tell_apart(study *st) {
+    bool *clashes = zeroed(st->subject_count, sizeof *clashes);
+    for (size_t i = 0; i < st->subject_count; i++)
+        for (size_t j = 0; j < i; j++)
+            if (strcmp(st->subjects[i].trace.name, st->subjects[j].trace.name) == 0)
+                clashes[i] = clashes[j] = true;
+    for (size_t i = 0; i < st->subject_count; i++) {
+        trace *t = &st->subjects[i].trace;
+        if (clashes[i] && t->path) {
+            free(t->name);
+            t->name = printable(t->path, strlen(t->path));
+        }
+    }
+    free(clashes);
+}
+
+bool study_prepare(study *st, const settings *s) {
+    *st = (study){.settings = s,
+                  .subjects = zeroed(s->traces.count, sizeof(subject)),
+                  .curves = zeroed(s->traces.count * s->policies.count, sizeof(curve))};
+    for (size_t i = 0; i < s->policies.count; i++)
+        if (!policy_is_usable(s, s->policies.at[i]))
+            return false;
+    for (size_t i = 0; i < s->traces.count; i++) {
+        subject *sub = &st->subjects[st->subject_count++];
+        if (!prepare_subject(s, s->traces.at[i], sub))
+            return false;
+        for (size_t j = 0; j < s->policies.count; j++)
+            st->curves[st->curve_count++] =
+                (curve){.subject = sub,
+                        .policy = printable(s->policies.at[j], strlen(s->policies.at[j])),
+                        .asked = zeroed(s->budgets.count, sizeof(result))};
+    }
+    tell_apart(st);
+    return true;
+}
+
+static void add_point(curve *c, const result *point) {
+    if (point->error[0])
+        return;
+    PUSH(c->points, *point);
+    size_t i = c->points.count - 1;
+    for (; i > 0 && c->points.at[i - 1].budget > point->budget; i--)
+        c->points.at[i] = c->points.at[i - 1];
+    c->points.at[i] = *point;
+}
+
+const result *curve_target(const curve *c) {
+    size_t i = c->points.count;
+    while (i > 0 && result_speed(&c->points.at[i - 1]) >= TARGET_SPEED)
+        i--;
+    return i < c->points.count ? &c->points.at[i] : NULL;
+}
+
+/* Runs at `budget`, rounded up to pages, unless that has been done. */
+static void try_budget(const settings *s, curve *c, const char *policy, uint64_t budget) {
+    uint64_t pages = most((budget + s->page_bytes - 1) / s->page_bytes, 1);
+    for (size_t i = 0; i < c->points.count; i++)
+        if (c->points.at[i].budget / s->page_bytes == pages)
+            return;
+    result point;
+    run_once(s, &c->subject->script, policy, pages * s->page_bytes, NULL, &point);
+    add_point(c, &point);
+}
+
+/* Tries a spread of budgets, then closes in on the least that gives the target speed. */
+static void explore(const settings *s, curve *c, const char *policy) {
+    uint64_t peak = c->subject->trace.peak_bytes;
+    for (uint64_t percent = 10; percent <= 100; percent += 15)
+        try_budget(s, c, policy, peak * percent / 100);
+    /* Rounding to pages takes more than the peak, and much more if blocks are small. */
+    for (uint64_t extra = most(peak / 8, s->page_bytes), i = 0; i < 5 && !curve_target(c); i++)
+        try_budget(s, c, policy, peak + (extra << i));
+    for (int round = 0; round < 5; round++) {
+        const result *enough = curve_target(c);
+        if (!enough)
+            return;
+        uint64_t too_little = enough > c->points.at ? enough[-1].budget : 0;
+        if (enough->budget - too_little <= peak / 100)
+            return;
+        try_budget(s, c, policy, (too_little + enough->budget) / 2);
+    }
+}
+
+static void run_curve(const settings *s, curve *c, const char *policy) {
+    if (s->html)
+        c->timeline = zeroed(1, sizeof *c->timeline);
+    for (size_t i = 0; i < s->budgets.count; i++) {
+        run_once(s, &c->subject->script, policy, c->subject->budgets[i], i ? NULL : c->timeline,
+                 &c->asked[i]);
+        if (s->html)
+            add_point(c, &c->asked[i]);
+    }
+    /* Real memory is given only the budgets that were asked for. */
+    if (s->html && !s->backend)
+        explore(s, c, policy);
+}
+
+typedef struct crew {
+    study *study;
+    atomic_size_t next, done;
+} crew;
+
+static void *work(void *argument) {
+    crew *all = argument;
+    const study *st = all->study;
+    const word_list *policies = &st->settings->policies;
+    for (size_t i; (i = all->next++) < st->curve_count;) {
+        run_curve(st->settings, &st->curves[i], policies->at[i % policies->count]);
+        size_t done = ++all->done;
+        if (isatty(STDERR_FILENO))
+            fprintf(stderr, "\rreplayed %zu of %zu", done, st->curve_count);
+    }
+    return NULL;
+}
+
+/* Real runs would disturb each other, and a user's policy may keep global state. */
+static size_t workers_for(const settings *s) {
+    for (size_t i = 0; i < s->policies.count; i++)
+        if (strpbrk(s->policies.at[i], "/."))
+            return 1;
+    return s->backend ? 1 : s->jobs;
+}
+
+bool study_run(study *st) {
+    const settings *s = st->settings;
+    crew all = {.study = st};
+    size_t helpers = least(workers_for(s), st->curve_count) - 1, started = 0;
+    pthread_t *threads = zeroed(helpers, sizeof *threads);
+    while (started < helpers && pthread_create(&threads[started], NULL, work, &all) == 0)
+        started++;
+    work(&all);
+    while (started)
+        pthread_join(threads[--started], NULL);
+    free(threads);
+    if (isatty(STDERR_FILENO))
+        fputs("\r\033[K", stderr);
+    bool ok = true;
+    for (const curve *c = st->curves; c < st->curves + st->curve_count; c++)
+        for (const result *r = c->asked; r < c->asked + s->budgets.count; r++)
+            if (r->error[0])
+                ok = complain("%s, %s, %s: %s", c->subject->trace.name, c->policy,
+                              bytes_text((double)r->budget).text, r->error);
+    return ok;
+}
+
+void study_destroy(study *st) {
+    for (curve *c = st->curves; c < st->curves + st->curve_count; c++) {
+        free(c->policy);
+        free(c->asked);
+        free(c->points.at);
+        free(c->timeline);
+    }
+    for (subject *sub = st->subjects; sub < st->subjects + st->subject_count; sub++) {
+        script_destroy(&sub->script);
+        trace_destroy(&sub->trace);
+        free(sub->budgets);
+    }
+    free(st->curves);
+    free(st->subjects);
+}

@@ -1,0 +1,43 @@
+/* Everything that one command runs: each trace under each policy at each budget. */
+#ifndef SPW_BENCH_STUDY_H
+#define SPW_BENCH_STUDY_H
+
+#include "replay.h"
+#include "settings.h"
+
+#define TARGET_SPEED 0.9
+
+typedef struct subject {
+    trace trace;
+    script script;
+    uint64_t *budgets; /* beside settings.budgets */
+} subject;
+
+/* One trace under one policy. */
+typedef struct curve {
+    const subject *subject;
+    char *policy;  /* fit to print */
+    result *asked; /* beside settings.budgets */
+    /* The rest is for a report alone. */
+    ARRAY(result) points; /* by rising budget */
+    timeline *timeline;   /* at the first budget asked for */
+} curve;
+
+typedef struct study {
+    const settings *settings;
+    subject *subjects;
+    curve *curves; /* by subject, then by policy */
+    size_t subject_count, curve_count;
+} study;
+
+/* Reads and checks all the input before anything runs. Destroy the study either way. */
+bool study_prepare(study *st, const settings *s);
+
+/* Complains of each run that fails, and then returns false. */
+bool study_run(study *st);
+void study_destroy(study *st);
+
+/* The smallest point from which every one reaches TARGET_SPEED, or NULL. */
+const result *curve_target(const curve *c);
+
+#endif

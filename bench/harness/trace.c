@@ -1,0 +1,89 @@
+#include "trace.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+command *trace_add(trace *t, command_kind kind) {
+    PUSH(t->commands,
+         (command){
+             .kind = kind, .block = NONE, .lease = NONE, .first_range = (uint32_t)t->ranges.count});
+    return &t->commands.at[t->commands.count - 1];
+}
+
+uint32_t trace_alloc(trace *t, uint64_t bytes, uint32_t flags) {
+    uint32_t block = (uint32_t)t->blocks.count;
+    PUSH(t->blocks, (trace_block){bytes, flags, (uint32_t)t->commands.count, NONE, false});
+    trace_add(t, CMD_ALLOC)->block = block;
+    t->live_bytes += bytes;
+    t->peak_bytes = most(t->peak_bytes, t->live_bytes);
+    return block;
+}
+
+void trace_free(trace *t, uint32_t block) {
+    t->blocks.at[block].died = (uint32_t)t->commands.count;
+    t->live_bytes -= t->blocks.at[block].bytes;
+    trace_add(t, CMD_FREE)->block = block;
+}
+
+void trace_op(trace *t, uint64_t ns) {
+    trace_add(t, CMD_OP)->ns = ns;
+}
+
+void trace_range_add(trace *t, uint32_t block, uint64_t offset, uint64_t bytes, uint32_t mode) {
+    if (!bytes)
+        return;
+    PUSH(t->ranges, (trace_range){offset, bytes, block, mode});
+    t->commands.at[t->commands.count - 1].range_count++;
+    t->blocks.at[block].used = true;
+}
+
+void trace_use(trace *t, uint32_t block, uint32_t mode) {
+    trace_range_add(t, block, 0, t->blocks.at[block].bytes, mode);
+}
+
+void trace_mark(trace *t) {
+    PUSH(t->marks, (uint32_t)t->commands.count);
+}
+
+void trace_fill_unused(trace *t, uint32_t extra_mode) {
+    for (uint32_t block = 0; block < t->blocks.count; block++) {
+        if (t->blocks.at[block].used || t->blocks.at[block].died != NONE)
+            continue;
+        trace_op(t, 0);
+        trace_use(t, block, SPW_OVERWRITE | extra_mode);
+    }
+}
+
+uint32_t trace_loop_obstacle(const trace *t, uint32_t begin, uint32_t end) {
+    /* By lease: the acquire or release in the stretch that lacks its partner, plus one. */
+    uint32_t *unpaired = zeroed(t->lease_count, sizeof *unpaired);
+    uint32_t first = NONE;
+    for (uint32_t i = begin; i < end; i++) {
+        const command *c = &t->commands.at[i];
+        if ((c->kind == CMD_ALLOC && t->blocks.at[c->block].died >= end) ||
+            (c->kind == CMD_FREE && t->blocks.at[c->block].born < begin))
+            first = (uint32_t)least(first, i);
+        if (c->kind == CMD_ACQUIRE || c->kind == CMD_RELEASE)
+            unpaired[c->lease] = unpaired[c->lease] ? 0 : i + 1;
+    }
+    for (uint32_t lease = 0; lease < t->lease_count; lease++)
+        if (unpaired[lease])
+            first = (uint32_t)least(first, unpaired[lease] - 1);
+    free(unpaired);
+    return first;
+}
+
+void trace_divide_times(trace *t, double divisor) {
+    for (size_t i = 0; i < t->commands.count; i++)
+        t->commands.at[i].ns = (uint64_t)llround((double)t->commands.at[i].ns / divisor);
+}
+
+void trace_destroy(trace *t) {
+    free(t->name);
+    free(t->path);
+    free(t->model);
+    free(t->commands.at);
+    free(t->ranges.at);
+    free(t->blocks.at);
+    free(t->marks.at);
+}

@@ -1,0 +1,87 @@
+/* A program's calls on a pool, read from a file or generated. Every allocation has a block number
+ * of its own and every acquire a lease number, whatever IDs the file gave them. */
+#ifndef SPW_BENCH_TRACE_H
+#define SPW_BENCH_TRACE_H
+
+#include "util.h"
+#include <spillway/spillway.h>
+
+typedef enum command_kind {
+    CMD_ALLOC, /* into `lease`, unless that is NONE; it then has a range */
+    CMD_FREE,
+    CMD_PIN,
+    CMD_UNPIN,
+    CMD_DISCARD,
+    CMD_WRITTEN,
+    CMD_OP, /* acquire, run and release */
+    CMD_ACQUIRE,
+    CMD_ADD,
+    CMD_RELEASE,
+} command_kind;
+
+typedef struct trace_range {
+    uint64_t offset, bytes;
+    uint32_t block, mode;
+} trace_range;
+
+typedef struct command {
+    uint64_t ns;
+    uint32_t kind;
+    uint32_t line; /* 0 if it was generated */
+    uint32_t block, lease;
+    uint32_t first_range, range_count;
+} command;
+
+typedef struct trace_block {
+    uint64_t bytes;
+    uint32_t flags;
+    uint32_t born, died; /* commands; `died` is NONE while it lives */
+    bool used;
+} trace_block;
+
+typedef struct trace {
+    char *name;
+    char *path;  /* NULL for a built-in workload */
+    char *model; /* from a `# model:` comment, or NULL */
+    ARRAY(command) commands;
+    ARRAY(trace_range) ranges;
+    ARRAY(trace_block) blocks;
+    /* Where each step begins, then where the last one ends. What comes before is set-up. */
+    ARRAY(uint32_t) marks;
+    uint32_t lease_count;
+    uint64_t live_bytes, peak_bytes;
+    uint64_t object_bytes; /* set for an ID list alone */
+    bool loops;            /* its one step can be repeated */
+} trace;
+
+/* Whether a command's ranges join a lease. */
+static inline bool command_uses(const command *c) {
+    return c->range_count && c->kind != CMD_DISCARD && c->kind != CMD_WRITTEN;
+}
+
+static inline const trace_range *ranges_of(const trace *t, const command *c) {
+    return c->range_count ? &t->ranges.at[c->first_range] : NULL;
+}
+
+/* ---- Building. Ranges belong to the latest command. ---- */
+
+command *trace_add(trace *t, command_kind kind);
+uint32_t trace_alloc(trace *t, uint64_t bytes, uint32_t flags);
+void trace_free(trace *t, uint32_t block);
+void trace_op(trace *t, uint64_t ns);
+void trace_range_add(trace *t, uint32_t block, uint64_t offset, uint64_t bytes, uint32_t mode);
+void trace_use(trace *t, uint32_t block, uint32_t mode); /* all of it */
+void trace_mark(trace *t);
+/* Gives data to the live blocks that have not been used, by overwriting them. */
+void trace_fill_unused(trace *t, uint32_t extra_mode);
+
+/* The first command of [begin, end) that keeps it from being repeated, or NONE. */
+uint32_t trace_loop_obstacle(const trace *t, uint32_t begin, uint32_t end);
+
+/* Marks the steps of a trace that has no marks, by finding what repeats (period.c). */
+void trace_find_steps(trace *t);
+
+void trace_divide_times(trace *t, double divisor);
+void trace_destroy(trace *t);
+
+#endif
