@@ -84,7 +84,13 @@ static size_t name_length(const char *option) {
 
 static spw_status create(const spw_options *config, const spw_policy_host *host,
                          spw_policy_instance *policy) {
-    const char *option = config->policy ? config->policy : "";
+    const char *given = config->policy ? config->policy : "";
+    char option[2 * PATH_MAX];
+    size_t end = (size_t)snprintf(option, sizeof option, "%s", given + strspn(given, " \t"));
+    if (end >= sizeof option)
+        return spw_fail(SPW_ERR_INVALID, "policy: \"%.40s...\" is too long", option);
+    while (end && strchr(" \t\r\n", option[end - 1]))
+        option[--end] = '\0';
     size_t length = name_length(option);
     spw_status status = SPW_OK;
     if (config->policy_ops)
