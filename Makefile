@@ -53,11 +53,11 @@ format: ## rewrite the sources in the project's format
 	scripts/install-deps lint
 	scripts/lint --format
 
-bench: ## run the benchmarks of the host back end
+bench: ## run the benchmarks of the host back end (ARGS go to spillway-micro)
 	scripts/install-deps build bench
 	$(call configure,release)
 	cmake --build --preset release
-	scripts/run-benchmarks build/release
+	$(BIN)/spillway-micro $(ARGS)
 
 gpu-bundle: all ## pack the hardware check into build/gpu-bundle
 	scripts/gpu-bundle build/release build/gpu-bundle
