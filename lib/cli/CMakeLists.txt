@@ -1,0 +1,14 @@
+pkg_check_modules(POPT REQUIRED IMPORTED_TARGET popt)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+
+# What the spillway command shares with the GPU benchmarks.
+add_library(cli_support STATIC flags.c job.c pattern.c report.c)
+target_include_directories(cli_support PUBLIC .)
+target_link_libraries(cli_support PUBLIC
+  spillway PkgConfig::POPT PkgConfig::JANSSON Threads::Threads)
+
+add_executable(spillway-cli
+  main.c check_contract.c check_load.c check_plan.c doctor.c doctor_text.c survey.c)
+set_target_properties(spillway-cli PROPERTIES OUTPUT_NAME spillway)
+target_link_libraries(spillway-cli PRIVATE cli_support)
+install(TARGETS spillway-cli)
