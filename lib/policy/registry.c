@@ -2,6 +2,7 @@
 
 #include "core/error.h"
 #include "policy/classic.h"
+#include "policy/learned/learned.h"
 #include "policy/recorder.h"
 #include <dlfcn.h>
 #include <limits.h>
@@ -10,8 +11,9 @@
 
 /* The first is the default. */
 static const spw_policy_ops *const builtins[] = {
-    &spw_policy_lru, &spw_policy_fifo,   &spw_policy_clock, &spw_policy_mru,
-    &spw_policy_arc, &spw_policy_s3fifo, &spw_policy_sieve, NULL,
+    &spw_policy_lru,   &spw_policy_fifo,    &spw_policy_clock,
+    &spw_policy_mru,   &spw_policy_arc,     &spw_policy_s3fifo,
+    &spw_policy_sieve, &spw_policy_learned, NULL,
 };
 
 const spw_policy_ops *spw_policy_builtin(size_t index) {

@@ -1,0 +1,187 @@
+/* Answers the pool's three questions from the ledger.
+ *
+ * Doomed pages are written at once but evicted only when their room is wanted, so a plan that was
+ * too gloomy costs writes and no fetches. Holes are filled in the order of their use, as soon as
+ * the load shows that there will be room for them until then. */
+#include "policy/learned/schedule.h"
+
+static uint32_t state_of(const spw_schedule *self, uint32_t page) {
+    return self->host->page_state(self->host, page);
+}
+
+static uint32_t due(const spw_schedule *self, uint32_t page) {
+    return spw_ledger_fate(&self->ledger, page).op;
+}
+
+/* Corrects the ledger if `page` is not where it was thought to be, and says whether it did. */
+static bool has_moved(spw_schedule *self, uint32_t page, uint32_t state) {
+    spw_ledger *ledger = &self->ledger;
+    uint32_t gone = spw_ledger_gone(ledger, state);
+    if (!(state & SPW_PAGE_LIVE))
+        spw_ledger_forget(ledger, page);
+    else if (gone != ledger->records[page].gone)
+        spw_ledger_moved(ledger, page, gone);
+    else
+        return false;
+    return true;
+}
+
+static void check_ram_victim(spw_schedule *self) {
+    uint32_t page = self->ram_victim;
+    if (page != SPW_NO_PAGE && self->ledger.records[page].known)
+        has_moved(self, page, state_of(self, page));
+    self->ram_victim = SPW_NO_PAGE;
+}
+
+/* Takes a page that cannot be a victim out of its queue, and says whether it did. */
+static bool set_aside(spw_schedule *self, uint32_t level, uint32_t page, uint32_t state) {
+    if (has_moved(self, page, state))
+        return true;
+    if (state & SPW_PAGE_LEASED)
+        spw_ledger_requeue(&self->ledger, level, page, SPW_QUEUE_PARKED);
+    return state & SPW_PAGE_LEASED;
+}
+
+static void collect_ready(spw_schedule *self, uint32_t level) {
+    spw_ledger *ledger = &self->ledger;
+    for (uint32_t page;
+         (page = spw_ledger_oldest(ledger, level, SPW_QUEUE_LEAVING)) != SPW_NO_PAGE;) {
+        uint32_t state = state_of(self, page);
+        if (set_aside(self, level, page, state))
+            continue;
+        if (state & (SPW_PAGE_MOVING | SPW_PAGE_BUSY))
+            break;
+        spw_ledger_requeue(ledger, level, page,
+                           spw_must_write(level, state) ? SPW_QUEUE_DOOMED : SPW_QUEUE_READY);
+    }
+}
+
+/* The first of `queue` that could be a victim: the oldest of a chain, the furthest of a calendar.
+ */
+static uint32_t front(spw_schedule *self, uint32_t level, spw_queue queue) {
+    for (;;) {
+        uint32_t page = queue < SPW_QUEUE_KEPT ? spw_ledger_oldest(&self->ledger, level, queue)
+                                               : spw_ledger_latest(&self->ledger, level, queue);
+        if (page == SPW_NO_PAGE || !set_aside(self, level, page, state_of(self, page)))
+            return page;
+    }
+}
+
+/* A page whose room can be had at once, and that is not needed until after `op`. */
+static uint32_t ready_victim(spw_schedule *self, uint32_t level, uint32_t op) {
+    collect_ready(self, level);
+    uint32_t page = front(self, level, SPW_QUEUE_SPARE);
+    if (page == SPW_NO_PAGE)
+        page = front(self, level, SPW_QUEUE_READY);
+    return page != SPW_NO_PAGE && due(self, page) > op ? page : SPW_NO_PAGE;
+}
+
+/* A page that leaves anyway, if one is not needed until after `op`; or else the furthest. */
+static uint32_t any_victim(spw_schedule *self, uint32_t level, uint32_t op) {
+    static const spw_queue order[] = {SPW_QUEUE_LEAVING, SPW_QUEUE_DOOMED, SPW_QUEUE_KEPT,
+                                      SPW_QUEUE_READY};
+    uint32_t best = SPW_NO_PAGE;
+    for (size_t i = 0; i < sizeof order / sizeof *order; i++) {
+        uint32_t page = front(self, level, order[i]);
+        if (page == SPW_NO_PAGE)
+            continue;
+        if (order[i] < SPW_QUEUE_KEPT && due(self, page) > op)
+            return page;
+        if (best == SPW_NO_PAGE || due(self, page) > due(self, best))
+            best = page;
+    }
+    return best;
+}
+
+void spw_schedule_victim(spw_schedule *self, const spw_need *need, spw_advice *advice) {
+    uint32_t level = need->tier != self->host->fast_tier, op = self->follower.cursor + 1;
+    check_ram_victim(self);
+    if (level >= self->ledger.level_count)
+        return;
+    bool mine =
+        !need->demand && need->for_page != SPW_NO_PAGE && need->for_page == self->fetch.page;
+    if (mine && due(self, need->for_page) != SPW_NONE)
+        op = due(self, need->for_page);
+    advice->page = ready_victim(self, level, op);
+    if (advice->page == SPW_NO_PAGE && !mine)
+        advice->page = any_victim(self, level, op);
+    if (level)
+        self->ram_victim = advice->page;
+}
+
+static uint32_t first_hole(spw_schedule *self, uint32_t level) {
+    spw_ledger *ledger = &self->ledger;
+    uint32_t page;
+    while ((page = spw_ledger_soonest(ledger, level, SPW_QUEUE_HOLE)) != SPW_NO_PAGE) {
+        uint32_t state = state_of(self, page);
+        if (has_moved(self, page, state))
+            continue;
+        if (!(state & (SPW_PAGE_EMPTY | SPW_PAGE_LEASED)))
+            return state & SPW_PAGE_MOVING ? SPW_NO_PAGE : page;
+        spw_ledger_requeue(ledger, level, page, SPW_QUEUE_NONE);
+    }
+    return page;
+}
+
+static uint32_t next_fetch(spw_schedule *self, uint32_t level) {
+    uint32_t page = first_hole(self, level), cursor = self->follower.cursor;
+    if (page == SPW_NO_PAGE)
+        return page;
+    uint32_t op = due(self, page);
+    int64_t room = spw_schedule_capacity(self, level);
+    /* The slack is for the earliest fetches, and some of those pages have not even left yet. */
+    if (op > self->script.ops[cursor].barrier[level])
+        room -= self->plans[level].slack;
+    return spw_load_peak(&self->ledger.levels[level].load, cursor, op) < room ? page : SPW_NO_PAGE;
+}
+
+static uint32_t next_write(spw_schedule *self, uint32_t level) {
+    const spw_policy_host *host = self->host;
+    uint32_t tier = level ? SPW_TIER_RAM : host->fast_tier, page;
+    if (!self->plans[level].spills &&
+        host->used_pages[tier] - host->dead_pages[tier] + host->move_depth <
+            host->budget_pages[tier])
+        return SPW_NO_PAGE;
+    collect_ready(self, level);
+    while ((page = front(self, level, SPW_QUEUE_DOOMED)) != SPW_NO_PAGE) {
+        uint32_t state = state_of(self, page);
+        if (due(self, page) <= self->follower.cursor + 1)
+            spw_ledger_set(&self->ledger, page, (spw_fate){.op = due(self, page)}, false);
+        else if (state & SPW_PAGE_MOVING || !spw_must_write(level, state))
+            spw_ledger_requeue(&self->ledger, level, page, SPW_QUEUE_LEAVING);
+        else
+            break;
+    }
+    return page;
+}
+
+/* The pool stops asking at the first answer that it cannot follow. So if the last answer would be
+ * given again, the other level has its turn. */
+static void take_turns(spw_schedule *self, uint32_t (*next)(spw_schedule *, uint32_t),
+                       spw_answer *last) {
+    check_ram_victim(self);
+    spw_answer answer = {next(self, last->level), last->level};
+    if (self->ledger.level_count > 1 && (answer.page == last->page || answer.page == SPW_NO_PAGE)) {
+        uint32_t page = next(self, !last->level);
+        if (page != SPW_NO_PAGE)
+            answer = (spw_answer){page, !last->level};
+    }
+    *last = answer;
+}
+
+void spw_schedule_fetch(spw_schedule *self, spw_advice *advice) {
+    take_turns(self, next_fetch, &self->fetch);
+    advice->page = self->fetch.page;
+    if (self->fetch.level)
+        advice->tier = SPW_TIER_RAM;
+}
+
+void spw_schedule_write(spw_schedule *self, spw_advice *advice) {
+    take_turns(self, next_write, &self->write);
+    advice->page = self->write.page;
+    if (self->write.level)
+        advice->tier = SPW_TIER_DISK;
+    /* The disk is slow, so a page that is bound for it starts down at once. */
+    else if (advice->page != SPW_NO_PAGE && self->ledger.level_count > 1 && self->plans[1].spills)
+        advice->evict = spw_ledger_fate(&self->ledger, advice->page).doom > 1;
+}

@@ -1,0 +1,85 @@
+#include "policy/learned/history.h"
+
+/* A lease with more ranges than this is remembered by its first ones. */
+enum {
+    MOST_OPERANDS = 4096
+};
+
+bool spw_history_init(spw_history *self, uint64_t page_bytes, uint32_t uses) {
+    uint64_t room = 2 * MOST_OPERANDS;
+    while (room < uses)
+        room *= 2;
+    *self = (spw_history){.uses = calloc(room, sizeof(spw_use)),
+                          .ops = calloc(room / 2, sizeof(spw_op)),
+                          .use_mask = room - 1,
+                          .op_mask = room / 2 - 1,
+                          .page_shift = (uint32_t)__builtin_ctzll(page_bytes)};
+    return self->uses && self->ops;
+}
+
+void spw_history_free(spw_history *self) {
+    for (int i = 0; i < SPW_DRAFTS; i++)
+        free(self->drafts[i].uses);
+    free(self->uses);
+    free(self->ops);
+}
+
+static inline void describe(const spw_history *self, const spw_event *event, spw_use *use) {
+    uint64_t within_page = (UINT64_C(1) << self->page_shift) - 1;
+    uint32_t flags = event->block_bytes <= within_page ? SPW_USE_SMALL : 0;
+    if (event->bytes == event->block_bytes)
+        flags |= SPW_USE_WHOLE;
+    if ((event->mode & (SPW_READ | SPW_WRITE | SPW_OVERWRITE)) == SPW_OVERWRITE &&
+        (flags == SPW_USE_WHOLE || !((event->offset | event->bytes) & within_page)))
+        flags |= SPW_USE_BLIND;
+    *use = (spw_use){
+        .block = event->block,
+        .first_page = event->first_page,
+        .pages = event->page_count,
+        .offset = (uint32_t)(event->offset >> self->page_shift),
+        .block_pages = (uint32_t)((event->block_bytes + within_page) >> self->page_shift),
+        .spot = (uint32_t)(event->offset ^ event->offset >> 32),
+        .size = (uint32_t)(event->bytes ^ event->bytes >> 32),
+        .mode = (uint8_t)event->mode,
+        .flags = (uint8_t)flags,
+    };
+}
+
+void spw_history_use(spw_history *self, const spw_event *event) {
+    if (event->mode & SPW_IN_PLACE || !event->page_count)
+        return;
+    spw_draft *draft = &self->drafts[event->lease % SPW_DRAFTS];
+    /* A lease that has stayed open for this many others holds memory, and is no op. */
+    if (draft->lease > event->lease)
+        return;
+    if (draft->lease != event->lease) {
+        draft->lease = event->lease;
+        draft->count = 0;
+    }
+    if (draft->count == MOST_OPERANDS || !SPW_RESERVE(draft->uses, draft->room, draft->count + 1))
+        return;
+    describe(self, event, &draft->uses[draft->count++]);
+    self->newest_used_block = self->newest_block;
+}
+
+void spw_history_freed(spw_history *self, const spw_event *event) {
+    if (event->block > self->newest_used_block || !self->op_count || !event->page_count)
+        return;
+    spw_use *use = spw_history_at(self, self->use_count++);
+    describe(self, event, use);
+    use->mode = 0;
+    use->flags |= SPW_USE_WHOLE | SPW_USE_BLIND;
+}
+
+bool spw_history_release(spw_history *self, uint64_t lease) {
+    spw_draft *draft = &self->drafts[lease % SPW_DRAFTS];
+    uint32_t count = draft->count;
+    if (draft->lease != lease || !count)
+        return false;
+    *spw_history_op(self, self->op_count++) = (spw_op){
+        .first_use = self->use_count, .newest_block = self->newest_block, .operands = count};
+    for (uint32_t i = 0; i < count; i++)
+        *spw_history_at(self, self->use_count++) = draft->uses[i];
+    draft->count = 0;
+    return true;
+}

@@ -1,0 +1,98 @@
+/* The recent past: a ring of ops, each a released lease and the frees that followed it.
+ *
+ * This is all that runs while the pool has room, so it only copies. Ranges wait in a draft until
+ * their lease is released, which keeps an op whole when leases grow or threads interleave. */
+#ifndef SPW_LEARNED_HISTORY_H
+#define SPW_LEARNED_HISTORY_H
+
+#include "policy/learned/array.h"
+#include <spillway/policy.h>
+
+enum {
+    SPW_USE_SMALL = 1,   /* its block shares a page */
+    SPW_USE_WHOLE = 2,   /* it covers its block */
+    SPW_USE_BLIND = 4,   /* the pages' contents are not needed: they are overwritten or freed */
+    SPW_USE_ERRATIC = 8, /* not the range that the same op used a period earlier */
+};
+
+/* A range of an op, or a free. */
+typedef struct spw_use {
+    uint64_t block;
+    uint64_t twin; /* the block that played this part a period earlier, if it was another */
+    uint32_t first_page, pages;
+    uint32_t offset; /* pages into the block */
+    uint32_t block_pages;
+    uint32_t spot, size; /* hashes of the offset and the length in bytes */
+    uint8_t mode;        /* 0 for a free */
+    uint8_t flags;
+} spw_use;
+
+typedef struct spw_op {
+    uint64_t first_use;
+    uint64_t newest_block; /* later blocks did not exist yet */
+    uint32_t operands;     /* its first uses; the frees follow */
+    uint32_t repeated;     /* the lock under which a later op was matched to this one */
+    uint32_t anchor;       /* this and the next are the search's */
+    uint32_t since_same;
+} spw_op;
+
+typedef struct spw_draft {
+    uint64_t lease;
+    spw_use *uses;
+    uint32_t count, room;
+} spw_draft;
+
+enum {
+    SPW_DRAFTS = 64
+};
+
+/* Ops and uses are numbered from 0 for ever; the rings hold the latest. */
+typedef struct spw_history {
+    spw_use *uses;
+    spw_op *ops;
+    uint64_t use_count, op_count;
+    uint64_t use_mask, op_mask;
+    uint64_t newest_block, newest_used_block;
+    uint32_t page_shift;
+    spw_draft drafts[SPW_DRAFTS];
+} spw_history;
+
+/* `uses` is rounded up to a power of two. False if out of memory. */
+bool spw_history_init(spw_history *self, uint64_t page_bytes, uint32_t uses);
+void spw_history_free(spw_history *self);
+
+void spw_history_use(spw_history *self, const spw_event *event);
+void spw_history_freed(spw_history *self, const spw_event *event);
+/* False if the lease left no op. */
+bool spw_history_release(spw_history *self, uint64_t lease);
+
+static inline spw_op *spw_history_op(const spw_history *self, uint64_t op) {
+    return &self->ops[op & self->op_mask];
+}
+
+static inline spw_use *spw_history_at(const spw_history *self, uint64_t use) {
+    return &self->uses[use & self->use_mask];
+}
+
+/* Whether `op` and its uses are still in the rings. */
+static inline bool spw_history_has(const spw_history *self, uint64_t op) {
+    return op < self->op_count && self->op_count - op <= self->op_mask &&
+           self->use_count - spw_history_op(self, op)->first_use <= self->use_mask;
+}
+
+/* The use after the last free of `op`. */
+static inline uint64_t spw_history_end(const spw_history *self, uint64_t op) {
+    return op + 1 < self->op_count ? spw_history_op(self, op + 1)->first_use : self->use_count;
+}
+
+/* Notes that `use` repeats a use of `block` at `spot`, made when `newest_block` was the newest. A
+ * block that did not exist then is its renewal; any other difference makes the use erratic. */
+static inline void spw_use_repeats(spw_use *use, uint64_t block, uint32_t spot,
+                                   uint64_t newest_block) {
+    bool renewed = use->block != block && use->block > newest_block;
+    bool erratic = !renewed && (use->block != block || use->spot != spot);
+    use->twin = renewed ? block : 0;
+    use->flags = (uint8_t)((use->flags & ~SPW_USE_ERRATIC) | (erratic ? SPW_USE_ERRATIC : 0));
+}
+
+#endif

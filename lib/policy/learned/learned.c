@@ -1,0 +1,191 @@
+/* The policy's table, and the choice of who answers: the schedule while a loop is being followed,
+ * and otherwise `lru`, which hears every event so that it can take over at any moment. */
+#include "policy/learned/learned.h"
+
+#include "policy/classic.h"
+#include "policy/learned/evicted.h"
+#include "policy/learned/schedule.h"
+#include "policy/learned/search.h"
+#include "policy/params.h"
+#include <stdio.h>
+
+enum {
+    DOUBT = 8,  /* trouble at which a better period is looked for */
+    LOST = 192, /* and at which the script is dropped */
+};
+
+typedef struct learned {
+    const spw_policy_host *host;
+    void *fallback;
+    uint64_t search_until; /* an op: an eviction starts the search, and it ends if none follows */
+    spw_history history;
+    spw_schedule schedule;
+    spw_search search;
+    spw_page_list evicted;
+} learned;
+
+static void destroy(void *policy) {
+    learned *self = policy;
+    if (self->fallback)
+        spw_policy_lru.destroy(self->fallback);
+    free(self->evicted.nodes);
+    spw_search_free(&self->search);
+    spw_schedule_free(&self->schedule);
+    spw_history_free(&self->history);
+    free(self);
+}
+
+static spw_status create(const spw_policy_host *host, const char *params, void *context, void **out,
+                         char *error, size_t error_size) {
+    uint32_t history = 1 << 18, waste = 3;
+    const spw_param known[] = {{"history", &history, 1 << 13, 1 << 23}, {"waste", &waste, 0, 100}};
+    spw_status status = spw_params_read(params, known, 2, error, error_size);
+    if (status != SPW_OK)
+        return status;
+    learned *self = calloc(1, sizeof *self);
+    if (self)
+        self->evicted = spw_list_make(calloc(host->page_limit, sizeof(spw_page_node)), 1);
+    if (self && self->evicted.nodes &&
+        spw_history_init(&self->history, host->page_bytes, history) &&
+        spw_search_init(&self->search, &self->history) &&
+        spw_schedule_init(&self->schedule, host, waste) &&
+        spw_policy_lru.create(host, "", context, &self->fallback, error, error_size) == SPW_OK) {
+        self->host = host;
+        *out = self;
+        return SPW_OK;
+    }
+    if (self)
+        destroy(self);
+    snprintf(error, error_size, "no memory for a history of %u ranges over %u pages", history,
+             host->page_limit);
+    return SPW_ERR_NO_MEMORY;
+}
+
+static void search(learned *self) {
+    spw_schedule *schedule = &self->schedule;
+    bool was_active = schedule->active;
+    uint32_t current = was_active ? spw_schedule_period(schedule, &self->history) : 0;
+    uint32_t period = spw_search_period(&self->search, &self->history, current);
+    if (!period)
+        return;
+    spw_search_pair(&self->history, period);
+    spw_schedule_start(schedule, &self->history, period);
+    uint64_t work = schedule->script.entry_count;
+    if (schedule->active != was_active)
+        work += schedule->page_end / 4;
+    spw_search_charge(&self->search, &self->history, work);
+    /* The loop fits, so there is nothing to look for until the next eviction. */
+    if (!schedule->active)
+        self->search_until = 0;
+}
+
+static void follow(learned *self) {
+    spw_schedule *schedule = &self->schedule;
+    spw_schedule_op(schedule, &self->history);
+    if (schedule->follower.trouble >= DOUBT)
+        search(self);
+    if (!schedule->active)
+        return;
+    if (schedule->follower.trouble >= LOST) {
+        spw_schedule_stop(schedule);
+    } else if (spw_schedule_is_stale(schedule)) {
+        /* The ops of a lap pay for its renewal, unless the follower leapt over most of them. */
+        bool paid = schedule->follower.matches >= schedule->script.lap / 8 ||
+                    spw_search_charge(&self->search, &self->history, schedule->script.entry_count);
+        if (paid)
+            spw_schedule_renew(schedule, &self->history);
+        else
+            spw_schedule_stop(schedule);
+    }
+}
+
+static void released(learned *self, uint64_t lease) {
+    if (!spw_history_release(&self->history, lease))
+        return;
+    if (self->schedule.active)
+        follow(self);
+    else if (self->history.op_count < self->search_until)
+        search(self);
+}
+
+static void evicted(learned *self, const spw_event *event) {
+    self->search_until = self->history.op_count + self->history.op_mask / 4;
+    if (self->host->fast_tier == SPW_TIER_VRAM)
+        spw_evicted_notice(&self->evicted, event);
+}
+
+static void notice(void *policy, const spw_event *event) {
+    learned *self = policy;
+    spw_schedule *schedule = &self->schedule;
+    switch (event->kind) {
+    case SPW_EVENT_ALLOC:
+        self->history.newest_block = event->block;
+        schedule->page_end = spw_most(schedule->page_end, event->first_page + event->page_count);
+        break;
+    case SPW_EVENT_USE:
+        spw_history_use(&self->history, event);
+        break;
+    case SPW_EVENT_RELEASE:
+        released(self, event->lease);
+        break;
+    case SPW_EVENT_FREE:
+        spw_history_freed(&self->history, event);
+        if (schedule->active)
+            spw_schedule_notice(schedule, event);
+        break;
+    case SPW_EVENT_ENTER:
+    case SPW_EVENT_LEAVE:
+        schedule->resident +=
+            event->kind == SPW_EVENT_ENTER ? event->page_count : -event->page_count;
+        if (event->mode == SPW_CAUSE_EVICTED)
+            evicted(self, event);
+        if (schedule->active)
+            spw_schedule_notice(schedule, event);
+        break;
+    default:
+        break;
+    }
+    spw_classic_notice(self->fallback, event);
+}
+
+static void victim(void *policy, const spw_need *need, spw_advice *advice) {
+    learned *self = policy;
+    bool fast = need->tier == self->host->fast_tier;
+    if (self->schedule.active && (fast || self->schedule.ledger.level_count > 1)) {
+        spw_schedule_victim(&self->schedule, need, advice);
+        if (advice->page != SPW_NO_PAGE || !need->demand)
+            return;
+    }
+    if (fast)
+        spw_classic_victim(self->fallback, need, advice);
+    else
+        advice->page = spw_evicted_oldest(&self->evicted, self->host);
+}
+
+static void next_fetch(void *policy, spw_advice *advice) {
+    learned *self = policy;
+    if (self->schedule.active)
+        spw_schedule_fetch(&self->schedule, advice);
+    else
+        spw_classic_next_fetch(self->fallback, advice);
+}
+
+static void next_write(void *policy, spw_advice *advice) {
+    learned *self = policy;
+    if (self->schedule.active)
+        spw_schedule_write(&self->schedule, advice);
+    else
+        spw_classic_next_write(self->fallback, advice);
+}
+
+const spw_policy_ops spw_policy_learned = {
+    .struct_size = sizeof(spw_policy_ops),
+    .name = "learned",
+    .create = create,
+    .destroy = destroy,
+    .notice = notice,
+    .victim = victim,
+    .next_fetch = next_fetch,
+    .next_write = next_write,
+    .flags = SPW_POLICY_MANAGES_RAM,
+};

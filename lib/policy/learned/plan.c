@@ -1,0 +1,183 @@
+#include "policy/learned/plan.h"
+
+typedef struct planner {
+    spw_plan *plan;
+    spw_pieces *pieces;
+    spw_script *script;
+    spw_load *load;
+    uint32_t peak;       /* the most pages that are ever live */
+    uint32_t long_ops;   /* a piece that lasts this long is one of the longest */
+    uint32_t long_pages; /* the pages in such pieces at any op; 0 if this is no sweep */
+    uint32_t long_piece; /* their mean size */
+} planner;
+
+static bool is_in_first_lap(const planner *self, const spw_piece *piece) {
+    return piece->from != SPW_NONE && piece->start <= self->script->lap;
+}
+
+static uint32_t length_of(const spw_piece *piece) {
+    return piece->end > piece->start ? piece->end - piece->start : 0;
+}
+
+static uint32_t own_pages(const spw_script *script, uint32_t op) {
+    uint32_t pages = 0, first = script->ops[op].first_entry;
+    for (uint32_t i = 0; i < script->ops[op].operands; i++)
+        pages += script->entries[first + i].own_pages;
+    return pages;
+}
+
+static void clear_load(const planner *self) {
+    spw_load_reset(self->load, self->script->op_count);
+}
+
+static void load_ops_alone(const planner *self) {
+    clear_load(self);
+    for (uint32_t op = 0; op < self->script->op_count; op++)
+        spw_load_add(self->load, op, op + 1, own_pages(self->script, op));
+}
+
+/* Adds, times `sign`, the pieces of one lap that last `ops` or more, wrapped round into that lap.
+ */
+static void load_cycle(const planner *self, uint32_t ops, int64_t sign) {
+    uint32_t lap = self->script->lap;
+    for (uint32_t i = 0; i < self->pieces->count; i++) {
+        const spw_piece *piece = &self->pieces->items[i];
+        if (!is_in_first_lap(self, piece) || length_of(piece) < ops)
+            continue;
+        spw_load_add(self->load, piece->start, spw_least(piece->end, lap), sign * piece->pages);
+        if (piece->end > lap)
+            spw_load_add(self->load, 0, piece->end - lap, sign * piece->pages);
+    }
+}
+
+/* In a sweep, the longest pieces are all alike and are enough to spill. Belady's rule takes them in
+ * one burst, which leaves the movers idle for the rest of the lap; any others cost the same. */
+static void find_sweep(planner *self) {
+    uint32_t lap = self->script->lap, longest = 0;
+    uint64_t pages = 0, count = 0;
+    for (uint32_t i = 0; i < self->pieces->count; i++)
+        if (is_in_first_lap(self, &self->pieces->items[i]))
+            longest = spw_most(longest, length_of(&self->pieces->items[i]));
+    self->long_ops = spw_most(longest - longest / 8, 1);
+    for (uint32_t i = 0; i < self->pieces->count; i++) {
+        const spw_piece *piece = &self->pieces->items[i];
+        if (is_in_first_lap(self, piece) && length_of(piece) >= self->long_ops) {
+            pages += piece->pages;
+            count++;
+        }
+    }
+    clear_load(self);
+    load_cycle(self, self->long_ops, -1);
+    uint32_t fewest = (uint32_t)-spw_load_peak(self->load, 0, lap);
+    if (count && fewest >= self->peak - self->plan->capacity) {
+        self->long_pages = fewest;
+        self->long_piece = (uint32_t)(pages / count);
+    }
+}
+
+/* Belady's rule with `slack` pages held back. Returns the pages that one lap spills. */
+static uint64_t mark(const planner *self, uint32_t slack) {
+    uint32_t level = self->plan->level;
+    int64_t room = (int64_t)self->plan->capacity - slack;
+    double share = self->long_pages ? (double)(self->peak - room) / self->long_pages : 0;
+    double owed = 0;
+    uint64_t spills = 0;
+    load_ops_alone(self);
+    for (uint32_t i = 0; i < self->pieces->count; i++) {
+        spw_piece *piece = &self->pieces->items[i];
+        int64_t keep = piece->gone > level ? 0 : piece->pages;
+        if (share > 0 && piece->from != SPW_NONE && length_of(piece) >= self->long_ops) {
+            owed += share * piece->pages;
+            /* Whole pieces if there is room: they are quicker to move, and to map. */
+            uint32_t due = spw_least((uint64_t)owed, piece->pages);
+            if (due == piece->pages || piece->pages > slack / 4) {
+                keep -= due;
+                owed -= due;
+            }
+        }
+        if (keep && length_of(piece) && self->peak > room) {
+            int64_t fits = room - spw_load_peak(self->load, piece->start, piece->end);
+            keep = fits < 0 ? 0 : fits < keep ? fits : keep;
+        }
+        spw_load_add(self->load, piece->start, piece->end, keep);
+        piece->spill[level] = piece->pages - (uint32_t)keep;
+        spills += is_in_first_lap(self, piece) ? piece->spill[level] : 0;
+    }
+    return spills;
+}
+
+/* A sweep needs room for the moves under way in both directions, or nothing overlaps. */
+static uint32_t sweep_slack(const planner *self) {
+    const spw_plan *plan = self->plan;
+    uint64_t excess = self->peak - plan->capacity;
+    uint64_t piece_spill = (uint64_t)self->long_piece * excess / self->long_pages + 1;
+    uint32_t wanted = spw_least(2 * (plan->depth + piece_spill), spw_most(excess / 16, 2));
+    return spw_least(spw_most(wanted, excess * plan->waste / 100), plan->capacity / 4);
+}
+
+/* Slack costs a fetch for each page at each peak, so try it, and cut it if there were many. */
+static void mark_with_slack(planner *self) {
+    spw_plan *plan = self->plan;
+    plan->slack = self->long_pages ? sweep_slack(self) : 0;
+    plan->spills = mark(self, plan->slack);
+    if (self->long_pages || !plan->depth)
+        return;
+    uint64_t fewest = plan->spills, allowed = fewest * plan->waste / 100;
+    plan->slack = spw_least(allowed, plan->capacity / 8);
+    if (plan->slack)
+        plan->spills = mark(self, plan->slack);
+    if (plan->spills > fewest + allowed) {
+        plan->slack = (uint32_t)(plan->slack * allowed / (plan->spills - fewest));
+        plan->spills = mark(self, plan->slack);
+    }
+}
+
+static bool is_fetched(const planner *self, const spw_piece *piece) {
+    return piece->spill[self->plan->level] &&
+           !(self->script->entries[piece->to].flags & SPW_USE_BLIND);
+}
+
+static void find_fetches(const planner *self) {
+    spw_script_op *ops = self->script->ops;
+    uint32_t level = self->plan->level;
+    self->plan->fetches = 0;
+    for (uint32_t op = 0; op <= self->script->op_count; op++)
+        ops[op].barrier[level] = SPW_NONE;
+    for (uint32_t i = self->pieces->count; i--;) {
+        const spw_piece *piece = &self->pieces->items[i];
+        if (is_fetched(self, piece) && piece->from != SPW_NONE)
+            ops[piece->start - 1].barrier[level] = piece->end;
+        else if (is_fetched(self, piece))
+            self->plan->fetches += piece->spill[level];
+    }
+    for (uint32_t op = self->script->op_count; op--;)
+        ops[op].barrier[level] = spw_least(ops[op].barrier[level], ops[op + 1].barrier[level]);
+}
+
+void spw_plan_count_op(const spw_pieces *pieces, const spw_script *script, uint32_t op,
+                       uint32_t level, int sign, spw_load *load) {
+    spw_load_add(load, op, op + 1, (int64_t)sign * own_pages(script, op));
+    for (uint32_t i = script->ops[op].first_entry; i < script->ops[op + 1].first_entry; i++) {
+        for (uint32_t at = script->entries[i].first_piece; at != SPW_NONE;) {
+            const spw_piece *piece = &pieces->items[at];
+            spw_load_add(load, piece->start, piece->end,
+                         (int64_t)sign * (piece->pages - piece->spill[level]));
+            at = piece->next;
+        }
+    }
+}
+
+void spw_plan_make(spw_plan *plan, spw_pieces *pieces, spw_script *script, spw_load *load) {
+    planner self = {.plan = plan, .pieces = pieces, .script = script, .load = load};
+    load_ops_alone(&self);
+    for (uint32_t i = 0; i < pieces->count; i++)
+        spw_load_add(load, pieces->items[i].start, pieces->items[i].end, pieces->items[i].pages);
+    self.peak = (uint32_t)spw_load_peak(load, 0, script->op_count);
+    if (plan->depth && self.peak > plan->capacity)
+        find_sweep(&self);
+    mark_with_slack(&self);
+    find_fetches(&self);
+    clear_load(&self);
+    for (uint32_t op = 0; op < script->op_count; op++)
+        spw_plan_count_op(pieces, script, op, plan->level, 1, load);
+}

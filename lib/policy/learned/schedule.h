@@ -1,0 +1,60 @@
+/* A loop that has been learned: its script, the plan for it, and the fate of each page.
+ * schedule.c makes and renews it, fates.c keeps it current, and advice.c answers from it. */
+#ifndef SPW_LEARNED_SCHEDULE_H
+#define SPW_LEARNED_SCHEDULE_H
+
+#include "policy/learned/follow.h"
+#include "policy/learned/tenants.h"
+
+typedef struct spw_answer {
+    uint32_t page, level;
+} spw_answer;
+
+typedef struct spw_schedule {
+    const spw_policy_host *host;
+    bool active;
+    uint32_t waste;    /* percent */
+    uint32_t resident; /* pages between ENTER and LEAVE; kept current even when not active */
+    uint32_t page_end; /* no page from here on has been allocated; the same */
+    spw_script script;
+    spw_follower follower;
+    spw_pieces pieces;
+    spw_plan plans[SPW_LEVELS];
+    spw_ledger ledger;
+    spw_tenants tenants;
+    /* The pool does not say when it moves a page between RAM and disk, so these are checked. */
+    uint32_t ram_victim;
+    spw_answer fetch, write; /* the latest */
+} spw_schedule;
+
+/* False if out of memory. */
+bool spw_schedule_init(spw_schedule *self, const spw_policy_host *host, uint32_t waste);
+void spw_schedule_free(spw_schedule *self);
+
+/* Adopts the latest `period` ops as the loop. Both calls stop the schedule if the loop needs no
+ * move, or if out of memory. */
+void spw_schedule_start(spw_schedule *self, const spw_history *history, uint32_t period);
+/* Writes and plans the script again, from where the follower has reached. */
+void spw_schedule_renew(spw_schedule *self, const spw_history *history);
+void spw_schedule_stop(spw_schedule *self);
+
+/* The rest are for an active schedule. */
+
+bool spw_schedule_is_stale(const spw_schedule *self);
+/* The period at the follower's position. */
+uint32_t spw_schedule_period(const spw_schedule *self, const spw_history *history);
+/* The pages that `level` can give to the loop now. */
+uint32_t spw_schedule_capacity(const spw_schedule *self, uint32_t level);
+
+/* Gives the pages that are idle under a new script their fates. */
+void spw_schedule_place(spw_schedule *self);
+/* Follows the latest op of the history. */
+void spw_schedule_op(spw_schedule *self, spw_history *history);
+/* Takes ENTER, LEAVE and FREE. */
+void spw_schedule_notice(spw_schedule *self, const spw_event *event);
+
+void spw_schedule_victim(spw_schedule *self, const spw_need *need, spw_advice *advice);
+void spw_schedule_fetch(spw_schedule *self, spw_advice *advice);
+void spw_schedule_write(spw_schedule *self, spw_advice *advice);
+
+#endif

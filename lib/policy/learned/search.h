@@ -1,0 +1,34 @@
+/* Finds the period: how far back the history looks most like its own end.
+ *
+ * Hash tables propose earlier ops that resemble the latest, and each is tried by comparing
+ * backwards. Blocks that already existed must be the same ones, which tells identical layers apart;
+ * a block that is younger than the period may stand for any other. */
+#ifndef SPW_LEARNED_SEARCH_H
+#define SPW_LEARNED_SEARCH_H
+
+#include "policy/learned/history.h"
+
+typedef struct spw_search {
+    uint32_t *latest;           /* by hash: one more than the latest op with it, modulo 2^32 */
+    uint64_t indexed;           /* ops */
+    uint32_t sizes;             /* a running hash of the last few ops' sizes */
+    uint32_t by_pair, by_sizes; /* proposals for the latest op */
+    /* Each op earns a fixed amount of work, and a search waits while it is in debt. */
+    int64_t credit;
+    uint64_t credited;
+} spw_search;
+
+/* False if out of memory. */
+bool spw_search_init(spw_search *self, const spw_history *history);
+void spw_search_free(spw_search *self);
+
+/* A period in ops, or 0 if none is clearly better than `current` (which may be 0). */
+uint32_t spw_search_period(spw_search *self, spw_history *history, uint32_t current);
+
+/* Gives the uses of the latest period their twins, as far back as the match holds. */
+void spw_search_pair(spw_history *history, uint32_t period);
+
+/* Counts work done elsewhere, in uses, against the search. False if it is then in debt. */
+bool spw_search_charge(spw_search *self, const spw_history *history, uint64_t work);
+
+#endif
