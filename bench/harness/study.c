@@ -36,7 +36,7 @@ static bool prepare_subject(const settings *s, const char *name, subject *sub) {
         if (!size_for_trace("--vram", text, t, &sub->budgets[i]))
             return false;
         /* A share of a tiny trace is still a fair thing to ask for. */
-        if (sub->budgets[i] && strchr(text, '%'))
+        if (strchr(text, '%') && strtod(text, NULL) > 0)
             sub->budgets[i] = most(sub->budgets[i], s->page_bytes);
         if (sub->budgets[i] < s->page_bytes)
             return complain("%s: a budget of %s is less than one page (%s)", t->name, text,

@@ -23,13 +23,10 @@ static uint64_t main_size(const spw_order *order) {
 
 static void enter(spw_order *order, uint32_t page) {
     spw_page_list *lists = order->lists;
-    /* Until there has been an eviction, the small queue overflows into the empty main one. */
-    bool filling = !lists[GHOSTS].count && lists[SMALL].count >= small_size(order) &&
-                   lists[MAIN].count < main_size(order);
     bool remembered = spw_list_has(&lists[GHOSTS], page);
     spw_order_remove(order, page);
     order->nodes[page].mark = 0;
-    spw_list_push(&lists[remembered || filling ? MAIN : SMALL], page);
+    spw_list_push(&lists[remembered ? MAIN : SMALL], page);
     while (lists[GHOSTS].count > main_size(order))
         spw_order_remove(order, lists[GHOSTS].oldest);
 }
@@ -43,19 +40,21 @@ static uint32_t coldest(const spw_order *order) {
     return order->lists[from_main ? MAIN : SMALL].oldest;
 }
 
+/* Once the small queue is chosen, it gives the victim however many pages it promotes first. */
 static uint32_t victim(spw_order *order, uint32_t for_page) {
     (void)for_page;
-    for (;;) {
-        uint32_t page = coldest(order);
-        if (page == SPW_NO_PAGE)
-            return page;
-        spw_page_node *node = &order->nodes[page];
-        bool small = spw_list_has(&order->lists[SMALL], page);
-        if (node->mark < (small ? PROMOTION_HITS : 1))
-            return page;
-        node->mark = small ? 0 : node->mark - 1;
-        spw_list_move(&order->lists[small ? SMALL : MAIN], &order->lists[MAIN], page);
+    spw_page_list *small = &order->lists[SMALL], *large = &order->lists[MAIN];
+    for (bool chosen = large->count <= main_size(order); chosen && small->count;) {
+        if (order->nodes[small->oldest].mark < PROMOTION_HITS)
+            return small->oldest;
+        order->nodes[small->oldest].mark = 0;
+        spw_list_move(small, large, small->oldest);
     }
+    while (large->count && order->nodes[large->oldest].mark) {
+        order->nodes[large->oldest].mark--;
+        spw_list_move(large, large, large->oldest);
+    }
+    return large->oldest;
 }
 
 static void leave(spw_order *order, uint32_t page, bool evicted) {

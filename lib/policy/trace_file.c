@@ -19,6 +19,7 @@
 enum {
     ITEM_BYTES = 128,
     FLUSH_BYTES = 64 << 10,
+    FLUSH_NS = 1000000000,
     MOST_HELD_BYTES = 64 << 20, /* beyond this, work that has not completed is given no time */
     MOST_SIBLINGS = 1024,
 };
@@ -37,6 +38,7 @@ struct spw_trace_file {
     int fd;
     bool failed, exiting;
     off_t whole_lines; /* bytes of the file */
+    uint64_t flushed_ns;
     char *text;
     size_t length, capacity, flush_at;
     blank *blanks;
@@ -54,8 +56,9 @@ void spw_trace_file_fail(spw_trace_file *file, int error) {
     file->failed = true;
 }
 
-/* A closed pipe and a file size limit raise signals that would end the job. Returns errno. */
-static int write_quietly(int fd, const char *text, size_t length) {
+/* A closed pipe and a file size limit raise signals that would end the job. Returns errno, and
+ * leaves `*text` after what was written. */
+static int write_quietly(int fd, const char **text, size_t length) {
     sigset_t fatal, before;
     sigemptyset(&fatal);
     sigaddset(&fatal, SIGPIPE);
@@ -63,9 +66,9 @@ static int write_quietly(int fd, const char *text, size_t length) {
     pthread_sigmask(SIG_BLOCK, &fatal, &before);
     int error = 0;
     while (length && !error) {
-        ssize_t written = write(fd, text, length);
+        ssize_t written = write(fd, *text, length);
         if (written > 0) {
-            text += written;
+            *text += written;
             length -= (size_t)written;
         } else if (written == 0 || errno != EINTR) {
             error = written ? errno : EIO;
@@ -92,10 +95,12 @@ static void write_lines(spw_trace_file *file, size_t length, size_t count) {
         done = gap->offset;
     }
     end = mempcpy(end, file->text + done, length - done);
-    int error = write_quietly(file->fd, lines, (size_t)(end - lines));
-    if (!error) {
-        file->whole_lines += end - lines;
-    } else {
+    const char *written = lines;
+    int error = write_quietly(file->fd, &written, (size_t)(end - lines));
+    while (written > lines && written[-1] != '\n')
+        written--;
+    file->whole_lines += written - lines;
+    if (error) {
         spw_trace_file_fail(file, error);
         /* This fails only on a pipe or a device, where there is nothing to take back. */
         (void)!ftruncate(file->fd, file->whole_lines);
@@ -186,6 +191,11 @@ void spw_trace_file_fill(spw_trace_file *file, uint64_t lease, uint64_t idle_ns,
     }
     while (file->first_unfilled < file->blank_count && file->blanks[file->first_unfilled].filled)
         file->first_unfilled++;
+    /* A job that is killed loses no more than its last second. */
+    if (end_ns >= file->flushed_ns + FLUSH_NS) {
+        file->flushed_ns = end_ns;
+        file->flush_at = 0;
+    }
 }
 
 /* The default pool is never destroyed, and many programs do not destroy their own. */
