@@ -1,0 +1,83 @@
+/* The CUDA path on the emulator, which aborts the program on anything that CUDA forbids. */
+#include "program.h"
+#include "reference.h"
+#include <stdlib.h>
+
+#ifndef EMULATED_PROGRAM
+#define EMULATED_PROGRAM ""
+#endif
+
+static void set_up(void) {
+    scratch_create();
+    if (!*EMULATED_PROGRAM)
+        cr_skip_test("needs the CUDA toolkit");
+}
+
+TestSuite(cuda, .init = set_up, .fini = program_tear_down);
+
+static void expect_three_tiers(json_t *report, const char *backend) {
+    cr_expect_str_eq(text_at(report, "stats.backend"), backend);
+    expect_contains(text_at(report, "engine"), "CUDA");
+    double vram = number_at(report, "stats.vram.budget_bytes");
+    double ram = number_at(report, "stats.ram.budget_bytes");
+    double table = number_at(report, "table_bytes");
+    cr_expect_geq(table, 3 * (vram + ram));
+    cr_expect_leq(number_at(report, "stats.vram.peak_bytes"), vram, "%s", backend);
+    cr_expect_leq(number_at(report, "stats.ram.peak_bytes"), ram, "%s", backend);
+    cr_expect_gt(number_at(report, "stats.vram.bytes_in"), 0, "%s", backend);
+    cr_expect_gt(number_at(report, "stats.ram.peak_bytes"), 0, "%s", backend);
+    cr_expect_geq(number_at(report, "stats.disk.bytes_out"), table - vram - ram, "%s", backend);
+}
+
+/* `input` has a table of 84 MiB or more. */
+static json_t *run_everywhere(const char *input) {
+    json_t *cpu = RUN_JSON(MOLECULE_PROGRAM, "--steps 1 '%s'", input), *gpu = NULL;
+    static const char *const backends[] = {"managed", "vmm"};
+    for (size_t i = 0; i < 2; i++) {
+        gpu = RUN_JSON(EMULATED_PROGRAM, "--steps 1 --vram 12M --ram 16M --backend %s '%s'",
+                       backends[i], input);
+        expect_three_tiers(gpu, backends[i]);
+        expect_same_answers(cpu, gpu, backends[i]);
+    }
+    return gpu;
+}
+
+Test(cuda, a_table_three_times_vram_plus_ram_has_the_answers) {
+    if (!getenv("SPILLWAY_TEST_DATA")) {
+        run_everywhere("--atoms=4730");
+        cr_skip_test("agrees with the CPU path; the reference answers need SPILLWAY_TEST_DATA");
+    }
+    const reference *known = find_reference("1f2n.cif.gz");
+    expect_reference_answers(run_everywhere(known->path), known);
+}
+
+Test(cuda, every_kind_of_pass_agrees_with_the_cpu) {
+    for (int steps = 0; steps <= 4; steps += 4) {
+        json_t *cpu = RUN_JSON(MOLECULE_PROGRAM, "--atoms 1500 --steps %d", steps);
+        static const char *const settings[] = {"managed --vram 6M", "vmm --vram 6M",
+                                               "vmm --vram 2M" /* every tile is used in place */};
+        for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
+            expect_same_answers(cpu,
+                                RUN_JSON(EMULATED_PROGRAM, "--atoms 1500 --steps %d --backend %s",
+                                         steps, settings[i]),
+                                settings[i]);
+    }
+}
+
+Test(cuda, the_work_follows_the_pool) {
+    json_t *cpu = RUN_JSON(EMULATED_PROGRAM, "--atoms 300 --backend host");
+    expect_contains(text_at(cpu, "engine"), "CPU");
+
+    setenv("CUDA_EMULATOR_GPUS", "2", 1);
+    json_t *second = RUN_JSON(EMULATED_PROGRAM, "--atoms 300 --backend vmm --device 1");
+    expect_same_answers(cpu, second, "--device 1");
+    setenv("SPILLWAY_DEVICE", "1", 1);
+    second = RUN_JSON(EMULATED_PROGRAM, "--atoms 300 --backend vmm");
+    expect_same_answers(cpu, second, "SPILLWAY_DEVICE=1");
+    unsetenv("SPILLWAY_DEVICE");
+
+    setenv("CUDA_EMULATOR_GPUS", "0", 1);
+    expect_contains(text_at(RUN_JSON(EMULATED_PROGRAM, "--atoms 300 --backend auto"), "engine"),
+                    "CPU");
+    expect_refusal(run(EMULATED_PROGRAM, "--atoms 300 --backend vmm"), 1, "GPU");
+}
