@@ -29,31 +29,16 @@ target_compile_options(molecule PUBLIC
   "$<$<COMPILE_LANGUAGE:C,CXX>:-ffp-contract=off;-fno-math-errno>")
 set_source_files_properties(engine_cpu.c PROPERTIES COMPILE_OPTIONS -O3)
 
-set(CMAKE_CUDA_ARCHITECTURES OFF CACHE STRING "GPUs to compile for; OFF for every generation")
 add_executable(spillway-molecule main.c)
 target_link_libraries(spillway-molecule PRIVATE molecule)
 set_target_properties(spillway-molecule PROPERTIES LINKER_LANGUAGE CXX)
 install(TARGETS spillway-molecule)
 
-if(SPILLWAY_HAVE_CUDA AND CUDAToolkit_NVCC_EXECUTABLE AND NOT DEFINED CMAKE_CUDA_COMPILER)
-  # A toolkit may refuse the system's compiler, and the CPU path should still be built then.
-  include(CheckLanguage)
-  if(NOT DEFINED ENV{CUDACXX})
-    set(ENV{CUDACXX} ${CUDAToolkit_NVCC_EXECUTABLE})
-  endif()
-  check_language(CUDA)
-endif()
-
-if(SPILLWAY_HAVE_CUDA AND CMAKE_CUDA_COMPILER)
-  enable_language(CUDA)
+if(SPILLWAY_HAVE_NVCC)
   target_sources(spillway-molecule PRIVATE engine_cuda.c kernel.cu)
   target_compile_options(spillway-molecule PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>)
-  if(NOT CMAKE_CUDA_ARCHITECTURES)
-    target_compile_options(spillway-molecule PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:-arch=all-major>)
-  endif()
   # The static runtime opens the driver on first use, so the program starts where there is none.
   target_link_libraries(spillway-molecule PRIVATE CUDA::cudart_static)
 else()
-  message(STATUS "No working nvcc: spillway-molecule gets its CPU path only")
   target_sources(spillway-molecule PRIVATE engine_no_cuda.c)
 endif()

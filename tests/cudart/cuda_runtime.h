@@ -58,6 +58,11 @@ void describe_all(Memory &memory, std::tuple<Parameters...> &values) {
     std::apply([&](Parameters &...value) { describe(memory, value...); }, values);
 }
 
+template <class... Parameters, size_t... Index>
+std::tuple<Parameters...> copy_arguments(void **arguments, std::index_sequence<Index...>) {
+    return {*static_cast<Parameters *>(arguments[Index])...};
+}
+
 } // namespace cudart
 
 template <class... Parameters>
@@ -65,7 +70,8 @@ cudaError_t cudaLaunchKernel(void (*kernel)(Parameters...), dim3 grid, dim3 bloc
                              size_t shared_bytes, cudaStream_t stream) {
     if (shared_bytes)
         return cudaErrorNotSupported;
-    std::tuple<Parameters...> values{*static_cast<Parameters *>(*arguments++)...};
+    auto values =
+        cudart::copy_arguments<Parameters...>(arguments, std::index_sequence_for<Parameters...>());
     cudart::Memory memory;
     cudart::describe_all(memory, values);
     return cudart::enqueue(grid, block, stream, memory, [=](void *const *data) mutable {

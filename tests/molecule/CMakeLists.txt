@@ -15,8 +15,10 @@ set_target_properties(test_molecule PROPERTIES LINKER_LANGUAGE CXX)
 target_compile_definitions(test_molecule PRIVATE
   SCRATCH_ROOT="${CMAKE_CURRENT_BINARY_DIR}"
   MOLECULE_PROGRAM="$<TARGET_FILE:spillway-molecule>"
-  MICRO_PROGRAM="$<TARGET_FILE:spillway-micro>"
-  $<$<BOOL:${SPILLWAY_SANITIZE}>:SANITIZED>)
+  MICRO_PROGRAM="$<TARGET_FILE:spillway-micro>")
+if(SPILLWAY_SANITIZE)
+  target_compile_definitions(test_molecule PRIVATE SANITIZED)
+endif()
 add_dependencies(test_molecule spillway-molecule spillway-micro)
 
 if(SPILLWAY_HAVE_CUDA)
