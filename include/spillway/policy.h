@@ -84,6 +84,7 @@ typedef struct spw_policy_host {
     uint64_t dead_pages[SPW_TIERS]; /* of those, freed: the pool takes them before any victim */
     uint32_t (*page_state)(const struct spw_policy_host *host, uint32_t page);
     uint64_t (*now_ns)(const struct spw_policy_host *host);
+    uint64_t one_copy; /* 1 on managed memory: a page is written early only if it is evicted too */
 } spw_policy_host;
 
 /* Why a victim is wanted. */

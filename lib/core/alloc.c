@@ -177,13 +177,14 @@ static spw_status allocate(spw_pool *pool, uint64_t bytes, uint32_t flags, spw_q
         spw_streams_fence(pool);
         spw_streams_poll(pool);
     }
+    uint64_t cold_spans = pool->cold_spans;
     status = create(pool, bytes, kind, any_stream ? NULL : queue, &block);
     if (status != SPW_OK)
         return status;
     block->flags = (uint8_t)flags;
     tell(pool, SPW_EVENT_ALLOC, block, lease);
     /* The pool is growing, so it is time to find out which freed blocks are done with. */
-    if (pool->unfenced && !(pool->pages[block->span->first].held & SPW_FRAME_BITS)) {
+    if (pool->unfenced && pool->cold_spans != cold_spans) {
         spw_streams_fence(pool);
         spw_streams_poll(pool);
     }

@@ -104,7 +104,8 @@ static spw_status start(spw_pool *pool) {
                                    .prefetch = pool->config.prefetch != SPW_OFF,
                                    .move_depth = backend->move_depth,
                                    .page_state = host_page_state,
-                                   .now_ns = host_now};
+                                   .now_ns = host_now,
+                                   .one_copy = backend->placed_runs};
     for (unsigned tier = 0; tier < SPW_TIERS; tier++) {
         pool->budget_bytes[tier] = backend->budget_bytes[tier];
         pool->ceiling[tier] = UINT64_MAX;

@@ -230,6 +230,7 @@ struct spw_pool {
     spw_span **by_address; /* placed spans with fixed addresses, sorted */
     size_t by_address_count, by_address_capacity;
     uint64_t next_block, dying_blocks, pinned_bytes;
+    uint64_t cold_spans; /* counts the spans made of pages that had no frames */
 
     /* Leases and streams. */
     spw_lease_record **leases;

@@ -152,6 +152,7 @@ static spw_span *take_new(spw_pool *pool, uint32_t count, spw_kind kind, bool pl
     spw_pages_extend(pool, device, span->first + count);
     for (uint32_t i = 0; i < count; i++)
         pool->pages[span->first + i].span = span;
+    pool->cold_spans += !(pool->pages[span->first + count - 1].held & SPW_FRAME_BITS);
     return span;
 }
 
