@@ -1,1 +1,2 @@
-spillway_test(core SOURCES fake.c simulation.c LIBRARIES test_actor spillway_objects)
+spillway_test(core SOURCES fake.c heap.c rules.c simulation.c virtual_clock.c
+  LIBRARIES test_actor spillway_objects)

@@ -10,7 +10,8 @@
 enum {
     ACTORS = 3,
     STEPS = 600,
-    SEEDS = 40
+    SEEDS = 40,
+    AMPLE_DISK = 400
 };
 
 static const char *some_policy(uint64_t *random) {
@@ -25,7 +26,7 @@ static actor_tally simulate(fake_shape shape, uint64_t seed, bool faults) {
     fake_setup setup = {.shape = shape, .seed = seed, .fail_one_in = faults ? 25 : 0};
     setup.pages[SPW_TIER_VRAM] = 2 + next_random(&random) % 20;
     setup.pages[SPW_TIER_RAM] = 2 + next_random(&random) % 30;
-    setup.pages[SPW_TIER_DISK] = next_random(&random) % 5 * 16;
+    setup.pages[SPW_TIER_DISK] = (uint64_t[]){0, 16, 32, 48, AMPLE_DISK}[next_random(&random) % 5];
     setup.policy = some_policy(&random);
     spw_pool *pool = fake_open(&setup);
     OK(spw_stream_attach(pool, (spw_stream)16));
@@ -63,6 +64,9 @@ static actor_tally simulate(fake_shape shape, uint64_t seed, bool faults) {
         sum.reads += tally.reads;
         sum.refusals += tally.refusals;
     }
+    /* With somewhere to put every page, the host back end has no excuse. */
+    if (shape == FAKE_HOST && !faults && setup.pages[SPW_TIER_DISK] == AMPLE_DISK)
+        REQUIRE(!sum.refusals, "seed %" PRIu64 ": a call was refused", seed);
     return sum;
 }
 
@@ -71,8 +75,6 @@ static void simulate_seeds(fake_shape shape, bool faults) {
     uint64_t first = only ? strtoull(only, NULL, 10) : 0;
     uint64_t count = only ? 1 : many ? strtoull(many, NULL, 10) : SEEDS, reads = 0, injected = 0;
     for (uint64_t seed = first; seed < first + count; seed++) {
-        if (many)
-            cr_log_info("seed %" PRIu64, seed);
         reads += simulate(shape, seed, faults).reads;
         injected += fake_count().faults;
     }

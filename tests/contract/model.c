@@ -1,0 +1,55 @@
+/* The model test on real threads, each with a stream and blocks of its own. */
+#include "fixture.h"
+#include <inttypes.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+    THREADS = 3,
+    STEPS = 90
+};
+
+typedef struct player {
+    pthread_t thread;
+    uint64_t seed;
+    actor_tally tally;
+} player;
+
+static void *play(void *argument) {
+    player *self = argument;
+    spw_stream stream = new_stream();
+    if (self->seed % 2)
+        OK(spw_stream_attach(pool, stream));
+    actor *each = actor_new(&(actor_setup){pool, stream, launch, self->seed, false});
+    const char *steps = getenv("SPILLWAY_TEST_STEPS");
+    for (long step = steps ? strtol(steps, NULL, 10) : STEPS; step > 0; step--) {
+        actor_step(each);
+        if (step % 16 == 0)
+            OK(spw_check(pool));
+    }
+    actor_finish(each);
+    OK(spw_stream_detach(pool, stream));
+    end_stream(stream);
+    self->tally = actor_free(each);
+    return NULL;
+}
+
+Test(model, threads_read_what_a_plain_byte_array_holds, .fini = close_pool, .timeout = 600) {
+    open_pool(32 * MIB, 56 * MIB, 512 * MIB);
+    const char *given = getenv("SPILLWAY_TEST_SEED");
+    uint64_t seed = given ? strtoull(given, NULL, 10) : 1;
+    player players[THREADS];
+    for (int i = 0; i < THREADS; i++) {
+        players[i].seed = seed * THREADS + i;
+        cr_assert_eq(pthread_create(&players[i].thread, NULL, play, &players[i]), 0);
+    }
+    for (int i = 0; i < THREADS; i++)
+        pthread_join(players[i].thread, NULL);
+    for (int i = 0; i < THREADS; i++) {
+        cr_assert_eq(players[i].tally.wrong_reads, 0, "seed %" PRIu64, seed);
+        cr_assert_gt(players[i].tally.reads, 0, "seed %" PRIu64, seed);
+        cr_assert(!on_backend("host") || !players[i].tally.refusals, "seed %" PRIu64, seed);
+    }
+    spw_stats stats = stats_of(pool);
+    cr_assert(stats.evictions > 0 && stats.blocks == 0);
+}

@@ -1,0 +1,1 @@
+spillway_test(host SOURCES host.c LIBRARIES spillway)

@@ -1,0 +1,254 @@
+/* What only the host back end does, checked against the kernel's own accounts. */
+#include "support/expect.h"
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define PAGE (2 * MIB)
+
+static spw_pool *pool;
+static char directory[] = "spill-XXXXXX";
+
+static spw_options options_for(uint64_t ram) {
+    return (spw_options){.struct_size = sizeof(spw_options),
+                         .backend = "host",
+                         .ram = ram,
+                         .disk = 512 * MIB,
+                         .dir = directory,
+                         .log = SPW_LOG_OFF};
+}
+
+static void open_pool(uint64_t ram) {
+    spw_options options = options_for(ram);
+    OK(spw_pool_create(&options, &pool));
+}
+
+static void set_up(void) {
+    cr_assert_not_null(mkdtemp(directory));
+}
+
+static void tear_down(void) {
+    spw_pool_destroy(pool);
+    cr_assert_eq(rmdir(directory), 0, "the pool left a file behind");
+}
+
+TestSuite(host, .init = set_up, .fini = tear_down, .timeout = 120);
+
+/* A paged block in which page n is filled with n + 1. */
+static char *numbered_block(uint64_t pages) {
+    char *block = allocate(pool, pages * PAGE, SPW_ALLOC_PAGED);
+    for (uint64_t i = 0; i < pages; i++)
+        OK(spw_fill(pool, block + i * PAGE, (uint8_t)(i + 1), PAGE, NULL));
+    return block;
+}
+
+static bool is_numbered(const volatile char *block, uint64_t pages) {
+    for (uint64_t at = 0; at < pages * PAGE; at += PAGE / 4)
+        if (block[at] != (char)(at / PAGE + 1))
+            return false;
+    return true;
+}
+
+static uint64_t resident_bytes(void *start, uint64_t bytes) {
+    uint64_t count = bytes / 4096, resident = 0;
+    unsigned char *in_core = calloc(count + 1, 1);
+    REQUIRE(mincore(start, bytes, in_core) == 0, "mincore failed");
+    for (uint64_t i = 0; i < count; i++)
+        resident += in_core[i] & 1U;
+    free(in_core);
+    return resident * 4096;
+}
+
+/* The pool's descriptor of its spill file. */
+static int spill_file(void) {
+    for (int fd = 0; fd < 256; fd++) {
+        char link[64], target[4096] = "";
+        snprintf(link, sizeof link, "/proc/self/fd/%d", fd);
+        if (readlink(link, target, sizeof target - 1) > 0 && strstr(target, directory))
+            return fd;
+    }
+    cr_assert_fail("no spill file is open");
+    return -1;
+}
+
+static int status_of(pid_t child) {
+    int status;
+    cr_assert_eq(waitpid(child, &status, 0), child);
+    return status;
+}
+
+/* Over the block, mincore sees frames and the file's cached pages alike. */
+Test(host, a_sweep_holds_no_more_than_the_budget_and_a_trim_gives_all_back) {
+    open_pool(16 * MIB);
+    char *block = numbered_block(32);
+    for (uint64_t i = 0; i < 64; i++) {
+        spw_lease lease = lease_one(pool, block + i % 32 * PAGE, PAGE, SPW_WRITE, NULL);
+        REQUIRE(block[i % 32 * PAGE]++ == (char)(i % 32 + 1 + i / 32), "a write was lost");
+        OK(spw_release(pool, lease));
+    }
+    while (stats_of(pool).moves_pending)
+        usleep(1000);
+    cr_assert_leq(resident_bytes(block, 64 * MIB), 16 * MIB);
+    OK(spw_free(pool, block, NULL));
+    OK(spw_trim(pool, 0));
+    struct stat file;
+    cr_assert_eq(fstat(spill_file(), &file), 0);
+    cr_assert_lt((uint64_t)file.st_blocks * 512, PAGE);
+    cr_assert_eq(resident_bytes(block, 64 * MIB), 0);
+}
+
+Test(host, pages_used_in_place_are_trimmed_in_the_background) {
+    open_pool(8 * MIB);
+    char *plain = allocate(pool, 128 * MIB, 0);
+    for (uint64_t i = 0; i < 64; i++)
+        memset(plain + i * PAGE, (int)i + 1, PAGE);
+    while (resident_bytes(plain, 128 * MIB) > (8 + 32) * MIB) /* or the timeout fails the test */
+        usleep(5000);
+    cr_assert(is_numbered(plain, 64));
+}
+
+static atomic_bool reading;
+
+/* The kernel orders these reads with the switches, which a sanitizer cannot know. */
+__attribute__((no_sanitize("thread"))) static void *read_without_leases(void *argument) {
+    const volatile char *block = argument;
+    uintptr_t wrong = 0;
+    for (uint64_t at = 0; reading; at = (at + PAGE + 4096) % (8 * PAGE))
+        wrong += block[at] != (char)(at / PAGE + 1);
+    return (void *)wrong;
+}
+
+Test(host, reads_without_a_lease_are_right_while_pages_move) {
+    open_pool(4 * MIB);
+    char *block = numbered_block(8);
+    pthread_t reader;
+    void *wrong;
+    reading = true;
+    cr_assert_eq(pthread_create(&reader, NULL, read_without_leases, block), 0);
+    for (uint64_t i = 0; i < 120; i++)
+        OK(spw_release(pool, lease_one(pool, block + i % 8 * PAGE, PAGE, SPW_WRITE, NULL)));
+    reading = false;
+    pthread_join(reader, &wrong);
+    cr_assert_null(wrong);
+    cr_assert_geq(stats_of(pool).evictions, 60);
+}
+
+Test(host, a_forked_child_reads_frees_and_exits_without_harm) {
+    open_pool(4 * MIB);
+    char *block = numbered_block(8);
+    pid_t child = fork();
+    if (!child) {
+        void *more;
+        bool right = is_numbered(block, 8);
+        memset(block, 0, 8 * PAGE);
+        right &= spw_alloc(pool, 8, 0, NULL, &more) == SPW_ERR_FORKED;
+        right &= spw_free(pool, block, NULL) == SPW_OK;
+        spw_pool_destroy(pool);
+        _exit(!right);
+    }
+    cr_assert_eq(status_of(child), 0);
+    OK(spw_trim(pool, SPW_TRIM_EVICT));
+    cr_assert(is_numbered(block, 8));
+}
+
+Test(host, two_pools_in_one_directory_keep_apart_in_private_files) {
+    open_pool(4 * MIB);
+    char *block = numbered_block(8);
+    spw_options options = options_for(4 * MIB);
+    spw_pool *other;
+    OK(spw_pool_create(&options, &other));
+    OK(spw_fill(other, allocate(other, 8 * PAGE, SPW_ALLOC_PAGED), 0, SPW_TO_END, NULL));
+    FAILS(spw_free(other, block, NULL), SPW_ERR_POINTER, "from this pool");
+    spw_pool_destroy(other);
+    cr_assert(is_numbered(block, 8));
+    struct stat file;
+    cr_assert_eq(fstat(spill_file(), &file), 0);
+    cr_assert(file.st_nlink == 0 && (file.st_mode & 077) == 0);
+    cr_assert(fcntl(spill_file(), F_GETFD) & FD_CLOEXEC);
+}
+
+Test(host, the_spill_file_vanishes_even_after_kill_9) {
+    pid_t child = fork();
+    if (!child) {
+        open_pool(4 * MIB);
+        numbered_block(8);
+        raise(stats_of(pool).tier[SPW_TIER_DISK].bytes_in ? SIGKILL : SIGTERM);
+    }
+    int status = status_of(child);
+    cr_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL); /* the directory is empty too */
+}
+
+Test(host, a_full_disk_refuses_the_allocation_and_loses_nothing) {
+    open_pool(4 * MIB);
+    char *block = numbered_block(8);
+    struct rlimit limit;
+    getrlimit(RLIMIT_FSIZE, &limit);
+    rlim_t before = limit.rlim_cur;
+    limit.rlim_cur = 16 * MIB;
+    cr_assert_eq(setrlimit(RLIMIT_FSIZE, &limit), 0);
+    void *more;
+    FAILS(spw_alloc(pool, 32 * MIB, SPW_ALLOC_PAGED, NULL, &more), SPW_ERR_NO_MEMORY, directory);
+    for (uint64_t i = 0; i < 8; i++)
+        OK(spw_release(pool, lease_one(pool, block + i * PAGE, PAGE, SPW_WRITE, NULL)));
+    cr_assert(is_numbered(block, 8));
+    limit.rlim_cur = before;
+    setrlimit(RLIMIT_FSIZE, &limit);
+    allocate(pool, 32 * MIB, SPW_ALLOC_PAGED);
+}
+
+Test(host, bad_settings_are_named_when_the_pool_is_made) {
+    spw_options options = options_for(4 * MIB);
+    options.dir = "/proc"; /* unwritable even for root */
+    FAILS(spw_pool_create(&options, &pool), SPW_ERR_IO, "/proc");
+    options = options_for(0);
+    setenv("SPILLWAY_RAM", "4 gigs", 1);
+    FAILS(spw_pool_create(&options, &pool), SPW_ERR_INVALID, "4 gigs");
+    cr_assert_null(pool);
+}
+
+Test(host, the_default_pool_comes_from_the_environment) {
+    setenv("SPILLWAY_BACKEND", "host", 1);
+    setenv("SPILLWAY_RAM", "6M", 1);
+    void *block;
+    OK(spw_malloc(&block, 1000));
+    memset(block, 1, 1000);
+    spw_stats stats = stats_of(NULL);
+    cr_assert(stats.tier[SPW_TIER_RAM].budget_bytes == 6 * MIB && stats.allocated_bytes == 1000);
+    OK(spw_free(NULL, block, NULL));
+}
+
+Test(host, the_guard_names_a_block_that_is_touched_without_a_lease) {
+    int ends[2];
+    cr_assert_eq(pipe(ends), 0);
+    pid_t child = fork();
+    if (!child) {
+        dup2(ends[1], STDERR_FILENO);
+        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
+        signal(SIGSEGV, SIG_DFL);
+        setenv("SPILLWAY_GUARD", "on", 1);
+        open_pool(4 * MIB);
+        memset(allocate(pool, 100, 0), 1, 100);
+        char *block = numbered_block(4);
+        spw_lease lease = lease_one(pool, block, SPW_TO_END, SPW_READ, NULL);
+        bool right = is_numbered(block, 4);
+        spw_release(pool, lease);
+        while (stats_of(pool).moves_pending)
+            usleep(1000);
+        _exit(right ? *(volatile char *)(block + 24) : 0);
+    }
+    close(ends[1]);
+    int status = status_of(child);
+    char said[1024] = "";
+    cr_assert_gt(read(ends[0], said, sizeof said - 1), 0);
+    cr_assert(WIFSIGNALED(status) && WTERMSIG(status) == SIGSEGV);
+    cr_assert(strstr(said, "block 2 (8388608 bytes") && strstr(said, "offset 24 without a lease"),
+              "%s", said);
+}
