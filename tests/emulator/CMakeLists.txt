@@ -14,7 +14,7 @@ set_target_properties(nvml_emulator cuda_emulator PROPERTIES
 target_include_directories(nvml_emulator SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
 target_include_directories(cuda_emulator SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 target_include_directories(cuda_emulator INTERFACE ${PROJECT_SOURCE_DIR}/tests)
-target_link_libraries(cuda_emulator PRIVATE nvml_emulator Threads::Threads)
+target_link_libraries(cuda_emulator PRIVATE nvml_emulator Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(cuda_emulator
   PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map
           LINKER:-Bsymbolic-functions LINKER:-z,nodelete

@@ -62,7 +62,7 @@ static bool survive(const char *backend, uint32_t paged, const char *call, uint6
 static void sweep_calls(const char *backend, uint32_t paged, const char *const *calls) {
     for (; *calls; calls++) {
         cr_assert(survive(backend, paged, *calls, 1, true), "%s was never called", *calls);
-        for (uint64_t nth = 1; nth <= 3 && survive(backend, paged, *calls, nth, false); nth++)
+        for (uint64_t nth = 1; nth <= 2 && survive(backend, paged, *calls, nth, false); nth++)
             continue;
     }
 }

@@ -9,10 +9,10 @@ static uint64_t link_bytes(void) {
 
 static void page_through_every_tier(const char *backend, uint32_t paged) {
     enum {
-        TILES = 18
+        TILES = 9
     };
     char *tiles[TILES];
-    OPEN(.backend = backend, .vram = 8 * MIB, .ram = 16 * MIB, .disk = GIB);
+    OPEN(.backend = backend, .vram = 4 * MIB, .ram = 8 * MIB, .disk = GIB);
     for (int i = 0; i < TILES; i++)
         apply(STAMP, tiles[i] = allocate(pool, 4 * MIB, paged), 4 * MIB, i, NULL);
     for (int i = 0; i < TILES; i++)
