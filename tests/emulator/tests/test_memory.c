@@ -67,7 +67,7 @@ Test(memory, large_allocations_cost_nothing_until_touched) {
 
 Test(memory, freeing_or_unmapping_with_work_pending_is_refused) {
     CUdeviceptr plain = make_device_memory(16), mapped = reserve(PAGE);
-    back(mapped, PAGE, DEVICE);
+    CU(cuMemRelease(back(mapped, PAGE, DEVICE)));
     CU(increment(NULL, plain, 1));
     CU(increment(NULL, mapped + PAGE - 1, 1));
     VIOLATES(cuMemFree(plain), "yet to run");
