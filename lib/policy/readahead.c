@@ -9,13 +9,15 @@ enum {
     SWEEPS = 8,      /* read ahead of at once */
     FRESH_USES = 32, /* a trail lasts until this many others have begun */
     TRUSTED_LINKS = 2,
-    PROOF_LINKS = 16, /* a sweep this long restarts a read-ahead that has given up */
-    LONGEST_GAP = 16, /* unallocated pages between two blocks of one sweep */
+    PROOF_LINKS = 16,    /* a sweep this long restarts a read-ahead that has given up */
+    LONGEST_GAP = 16,    /* unallocated pages between two blocks of one sweep */
+    USEFUL_TO_GROW = 16, /* pages; a loss costs a copy, while a gain only hides one */
     FULL_REACH = 1 << 16,
 };
 
 typedef struct trail {
     uint32_t stamp; /* when a use last ended here */
+    uint32_t stay;  /* the eviction that it would have lasted until, but for read-ahead; or 0 */
     uint16_t links; /* uses in a row that led up to it */
     bool fetched;   /* read ahead, and not yet used */
 } trail;
@@ -30,8 +32,11 @@ struct spw_readahead {
     trail *trails;
     uint32_t window;
     uint32_t clock;
-    uint32_t reach;  /* grows by one with each useful page and shrinks with each wasted one */
+    uint32_t reach; /* grows slowly with useful pages, and shrinks fast with losses */
+    uint32_t useful;
+    uint32_t widest; /* window since the latest loss */
     uint32_t unused; /* pages with `fetched` set */
+    uint32_t evictions, longest_stay;
     uint32_t named;
     uint32_t active; /* a bit for each sweep with pages to fetch */
     uint32_t next_slot;
@@ -109,6 +114,7 @@ static void extend_sweep(spw_readahead *self, const spw_event *use, uint32_t fro
         self->reach = 1;
     uint32_t window = spw_window_pages(self->host, self->window, use->page_count);
     window = least(least(window, self->reach), (uint64_t)links * use->page_count);
+    self->widest = window > self->widest ? window : self->widest;
     run->position = last;
     run->end = least((uint64_t)last + 1 + window, self->host->page_limit);
     if (run->cursor <= last)
@@ -132,29 +138,50 @@ static void follow(spw_readahead *self, const spw_event *use) {
         extend_sweep(self, use, from, last);
 }
 
-/* Settles the account of the pages that were read ahead among those of `event`. */
-static void settle(spw_readahead *self, const spw_event *event) {
-    for (uint32_t i = 0; self->unused && i < event->page_count; i++) {
-        trail *page = &self->trails[event->first_page + i];
-        if (!page->fetched)
-            continue;
-        page->fetched = false;
-        self->unused--;
-        if (event->kind == SPW_EVENT_USE)
+static void pull_back(spw_readahead *self) {
+    self->reach = least(self->reach, self->widest);
+    self->reach -= least(self->reach, self->reach / 4 + 1);
+    self->widest = self->reach;
+}
+
+static bool is_to_come(const spw_readahead *self, uint32_t eviction) {
+    return eviction && (int32_t)(eviction - self->evictions) > 0;
+}
+
+/* A page that was read ahead has proved useful; one that was displaced by them was a loss. */
+static void judge_use(spw_readahead *self, const spw_event *use) {
+    if (!self->unused && !is_to_come(self, self->longest_stay))
+        return;
+    for (uint32_t i = 0; i < use->page_count; i++) {
+        trail *page = &self->trails[use->first_page + i];
+        if (is_to_come(self, page->stay))
+            pull_back(self);
+        else if (page->fetched && ++self->useful % USEFUL_TO_GROW == 0)
             self->reach = least(self->reach + 1, FULL_REACH);
-        else if (event->mode == SPW_CAUSE_EVICTED && self->reach)
-            self->reach -= self->reach / 4 + 1;
+        self->unused -= page->fetched;
+        page->fetched = false;
+        page->stay = 0;
     }
+}
+
+static void judge_leave(spw_readahead *self, trail *page, bool evicted) {
+    if (page->fetched && evicted)
+        pull_back(self);
+    self->unused -= page->fetched;
+    self->evictions += evicted;
+    *page = (trail){.stamp = self->clock - FRESH_USES};
+    if (evicted && self->unused)
+        page->stay = self->longest_stay = self->evictions + self->unused;
 }
 
 void spw_readahead_notice(spw_readahead *self, const spw_event *event) {
     if (event->kind == SPW_EVENT_USE && event->page_count) {
-        settle(self, event);
+        judge_use(self, event);
         follow(self, event);
     } else if (event->kind == SPW_EVENT_LEAVE) {
-        settle(self, event);
         for (uint32_t i = 0; i < event->page_count; i++)
-            self->trails[event->first_page + i].stamp = self->clock - FRESH_USES;
+            judge_leave(self, &self->trails[event->first_page + i],
+                        event->mode == SPW_CAUSE_EVICTED);
     } else if (event->kind == SPW_EVENT_ENTER && event->mode == SPW_CAUSE_PREFETCH &&
                event->first_page == self->named && !self->trails[self->named].fetched) {
         self->trails[self->named].fetched = true;

@@ -1,6 +1,7 @@
 /* Read-ahead: spots sweeps through consecutive pages, within a block or from one block into the
  * next, and names the pages that they will reach. It stays quiet on random access and ahead of a
- * sweep that overwrites, and it shortens its reach when what it fetched is evicted unused. */
+ * sweep that overwrites, and it shortens its reach when what it fetched is evicted unused, or
+ * displaces pages that were about to be used. */
 #ifndef SPW_POLICY_READAHEAD_H
 #define SPW_POLICY_READAHEAD_H
 
