@@ -4,10 +4,12 @@
 #include <spillway/model.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 enum {
-    LAUNCH_QUEUE = 1024 /* kernels that the host can queue before a launch blocks, as in CUDA */
+    LAUNCH_QUEUE = 1024,     /* kernels that the host can queue before a launch blocks */
+    MOST_SURVEYED = 1 << 21, /* blocks, over a whole timeline */
 };
 
 typedef struct leased_range {
@@ -35,7 +37,9 @@ typedef struct player {
     lease_slot *leases; /* the last is for ops */
     spw_range *ranges;
     totals now;
-    uint64_t allocated, sampled_ns, launches;
+    uint64_t sampled_ns, launches;
+    uint64_t tier_bytes[SPW_TIERS]; /* of live blocks, at the latest survey */
+    uint32_t position, next_survey;
     uint64_t launch_ends[LAUNCH_QUEUE];
     const char *error;
 } player;
@@ -70,10 +74,7 @@ static void sample(player *p) {
     spw_get_stats(p->how.pool, after);
     timeline *t = p->how.timeline;
     uint64_t from = p->sampled_ns, to = p->sampled_ns = clock_ns(p);
-    if (!t || to == from)
-        return;
-    timeline_add(t, SERIES_RESIDENT, from, to, (double)fast_tier(after)->held_bytes);
-    if (!p->how.contents) /* the model reports each copy */
+    if (!t || to == from || !p->how.contents) /* the model reports each copy itself */
         return;
     double ns = (double)(to - from);
     const spw_tier_stats *was = fast_tier(&before), *is = fast_tier(after);
@@ -94,12 +95,32 @@ static void serve_faults(player *p) {
     spw_model_advance(p->how.pool, p->now.end_ns + cost, NULL);
 }
 
+/* Asks where every block lies, a few hundred times in the measured steps. The pool's own totals
+ * would count the freed pages that it keeps for reuse. */
+static void survey(player *p) {
+    const script *s = p->how.script;
+    if (p->position < s->begin || p->position < p->next_survey)
+        return;
+    uint64_t surveys =
+        least(2 * TIMELINE_BINS, most(MOST_SURVEYED / (p->trace->blocks.count + 1), 1));
+    p->next_survey = p->position + (uint32_t)((s->end - s->begin) / surveys);
+    memset(p->tier_bytes, 0, sizeof p->tier_bytes);
+    for (size_t block = 0; block < p->trace->blocks.count; block++) {
+        spw_block_info info = {.struct_size = sizeof info};
+        if (p->blocks[block] && spw_get_block_info(p->how.pool, p->blocks[block], &info) == SPW_OK)
+            for (int tier = 0; tier < SPW_TIERS; tier++)
+                p->tier_bytes[tier] += info.tier_bytes[tier];
+    }
+}
+
 static void account(player *p, uint64_t ideal_ns, uint64_t end_ns) {
     timeline *t = p->how.timeline;
     if (t) {
-        timeline_add(t, SERIES_STALL, p->now.end_ns, end_ns - least(ideal_ns, end_ns), 1);
-        timeline_add(t, SERIES_ALLOCATED, p->now.end_ns, end_ns, (double)p->allocated);
+        survey(p);
         sample(p);
+        timeline_add(t, SERIES_STALL, p->now.end_ns, end_ns - least(ideal_ns, end_ns), 1);
+        for (int tier = 0; tier < SPW_TIERS; tier++)
+            timeline_add(t, (series)tier, p->now.end_ns, end_ns, (double)p->tier_bytes[tier]);
     }
     p->now.ideal_ns += ideal_ns;
     p->now.end_ns = end_ns;
@@ -178,7 +199,6 @@ static bool allocate(player *p, const command *c, lease_slot *lease) {
     const trace_block *block = &p->trace->blocks.at[c->block];
     uint32_t flags = block->flags == SPW_ALLOC_DEVICE && !p->how.has_vram ? 0 : block->flags;
     void **address = (void **)&p->blocks[c->block];
-    p->allocated += block->bytes;
     if (p->how.contents)
         contents_forget(p->how.contents, &(trace_range){0, block->bytes, c->block, 0});
     if (c->lease == NONE)
@@ -186,6 +206,12 @@ static bool allocate(player *p, const command *c, lease_slot *lease) {
     return called(p, spw_lease_alloc(p->how.pool, lease->handle, block->bytes, flags, address,
                                      &p->ranges[0].data)) &&
            touch(p, c, lease);
+}
+
+static bool free_block(player *p, uint32_t block) {
+    char *address = p->blocks[block];
+    p->blocks[block] = NULL;
+    return called(p, spw_free(p->how.pool, address, NULL));
 }
 
 static bool upgrade(player *p, const command *c, lease_slot *lease) {
@@ -218,8 +244,7 @@ static bool issue(player *p, const command *c) {
     case CMD_ALLOC:
         return allocate(p, c, lease);
     case CMD_FREE:
-        p->allocated -= p->trace->blocks.at[c->block].bytes;
-        return called(p, spw_free(p->how.pool, p->blocks[c->block], NULL));
+        return free_block(p, c->block);
     case CMD_PIN:
         return called(p, spw_pin(p->how.pool, p->blocks[c->block], NULL, NULL));
     case CMD_UNPIN:
@@ -239,6 +264,7 @@ static bool issue(player *p, const command *c) {
 
 static bool play(player *p, uint32_t position, result *out) {
     const command *c = command_at(p->how.script, position);
+    p->position = position;
     if (p->how.position)
         *p->how.position = position;
     if (issue(p, c))

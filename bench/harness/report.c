@@ -21,8 +21,8 @@ static short_text style_of(const section *s, const curve *c) {
     size_t index = (size_t)(c - s->curves);
     short_text style;
     if (policy_is_baseline(c->policy))
-        snprintf(style.text, sizeof style.text, "%s dashed",
-                 strcasecmp(c->policy, "belady") ? "soft" : "ink");
+        snprintf(style.text, sizeof style.text, "%s",
+                 strcasecmp(c->policy, "belady") ? "soft dotted" : "ink dashed");
     else
         snprintf(style.text, sizeof style.text, "c%zu%s", index % 8,
                  index / 8 % 2 ? " dashed" : "");
@@ -168,20 +168,25 @@ static double highest(const timeline *t, series which) {
 }
 
 static void write_residency(const section *s, const curve *c, axis time) {
-    const timeline *t = c->timeline;
-    double budget = (double)c->asked->budget, resident[TIMELINE_BINS];
-    /* The pool keeps freed pages for reuse; they are not the job's data. */
-    for (size_t i = 0; i < TIMELINE_BINS; i++)
-        resident[i] = fmin(t->bins[SERIES_RESIDENT][i], t->bins[SERIES_ALLOCATED][i]);
-    axis y = axis_bytes(fmax((double)s->trace->peak_bytes, budget), 4, false);
+    static const char *const names[] = {"VRAM", "RAM", "disk"};
+    static const char *const styles[] = {"area c0", "area pale", "area c3"};
+    double budget = (double)c->asked->budget, stacked[SPW_TIERS][TIMELINE_BINS];
+    int fast = settings_on_host(s->settings) ? SPW_TIER_RAM : SPW_TIER_VRAM;
     fputs("<div class=\"keys\"><b>Residency</b>", s->out);
-    write_key(s->out, "c0", settings_on_host(s->settings) ? "in RAM" : "in VRAM");
-    write_key(s->out, "soft", "spilled");
+    for (int tier = fast; tier < SPW_TIERS; tier++) {
+        for (size_t i = 0; i < TIMELINE_BINS; i++)
+            stacked[tier][i] =
+                c->timeline->bins[tier][i] + (tier > fast ? stacked[tier - 1][i] : 0);
+        if (highest(c->timeline, (series)tier) > 0)
+            write_key(s->out, styles[tier - fast], names[tier]);
+    }
     write_key(s->out, "rule", "budget");
     fputs("</div>\n", s->out);
-    chart_begin(s->out, "memory", "Bytes allocated and resident over time", time, y, false);
-    chart_bins(s->out, "area soft", t->bins[SERIES_ALLOCATED], TIMELINE_BINS, y.max, true);
-    chart_bins(s->out, "area c0", resident, TIMELINE_BINS, y.max, true);
+    axis y = axis_bytes(fmax((double)s->trace->peak_bytes, budget), 4, false);
+    chart_begin(s->out, "memory", "Where the data lies over time", time, y, false);
+    for (int tier = SPW_TIERS - 1; tier >= fast; tier--)
+        if (highest(c->timeline, (series)tier) > 0)
+            chart_bins(s->out, styles[tier - fast], stacked[tier], TIMELINE_BINS, y.max, true);
     chart_rule(s->out, "rule", budget / y.max);
     chart_end(s->out);
 }
@@ -194,7 +199,7 @@ static void write_copies(const section *s, const timeline *t, axis time) {
                                              : fmax(max * 1e9, (double)s->settings->link_speed),
                         3, true);
     fputs("<div class=\"keys\"><b>Copies</b>", s->out);
-    write_key(s->out, "c2", "in");
+    write_key(s->out, "area c2", "in");
     write_key(s->out, "c1", "out");
     if (disk)
         write_key(s->out, "c3", "disk");
@@ -217,7 +222,7 @@ static void write_timeline(const section *s, const curve *c, bool open) {
     write_residency(s, c, time);
     write_copies(s, t, time);
     fputs("<div class=\"keys\"><b>Stalls</b>", s->out);
-    write_key(s->out, "c4", "share of time spent waiting");
+    write_key(s->out, "area c4", "share of time spent waiting");
     fputs("</div>\n", s->out);
     chart_begin(s->out, "stalls", "Share of time stalled", time, axis_plain(100, 1, 1, "%"), true);
     chart_bins(s->out, "area c4", t->bins[SERIES_STALL], TIMELINE_BINS, 1, true);

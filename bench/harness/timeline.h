@@ -6,9 +6,10 @@
 #include "util.h"
 
 typedef enum series {
-    SERIES_ALLOCATED, /* bytes */
-    SERIES_RESIDENT,  /* bytes of the fast tier */
-    SERIES_IN,        /* bytes a nanosecond into the fast tier */
+    SERIES_IN_VRAM, /* bytes of live data; these three are in the order of the tiers */
+    SERIES_IN_RAM,
+    SERIES_ON_DISK,
+    SERIES_IN, /* bytes a nanosecond into the fast tier */
     SERIES_OUT,
     SERIES_DISK,  /* bytes a nanosecond read from the disk or written to it */
     SERIES_STALL, /* 1 while the work waits */
