@@ -60,6 +60,7 @@ bench: ## run the benchmarks of the host back end (ARGS go to spillway-micro)
 	$(BIN)/spillway-micro $(ARGS)
 
 gpu-bundle: all ## pack the hardware check into build/gpu-bundle
+	scripts/install-deps bundle
 	scripts/gpu-bundle build/release build/gpu-bundle
 
 install: all ## install under PREFIX

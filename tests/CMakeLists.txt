@@ -1,4 +1,5 @@
 pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
+set(CMAKE_BUILD_WITH_INSTALL_RPATH OFF)
 
 # No test may reach a real driver. Tests run with an unloadable libcuda.so.1 first on their library
 # path, and a program that links the emulator finds it sooner, through DT_RPATH.
