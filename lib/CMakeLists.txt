@@ -16,7 +16,7 @@ endif()
 
 add_library(spillway SHARED)
 target_link_libraries(spillway PRIVATE spillway_objects)
-target_include_directories(spillway PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(spillway PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/spillway.map)
 # nodelete: fork handlers and the default pool's threads outlive a dlclose.
 target_link_options(spillway PRIVATE
@@ -24,5 +24,5 @@ target_link_options(spillway PRIVATE
 set_target_properties(spillway PROPERTIES
   VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${version_script})
 
-install(TARGETS spillway)
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/spillway TYPE INCLUDE)
+add_library(spillway::spillway ALIAS spillway)
+include(install.cmake)

@@ -4,10 +4,13 @@ if(NOT TARGET spillway-cli)
 endif()
 
 spillway_test(cli
-  SOURCES ../system/scratch.c run.c test_command.c test_doctor.c test_gpu_bench.c test_job.c
+  SOURCES ../system/scratch.c run.c test_command.c test_delivery.c test_doctor.c test_gpu_bench.c
+    test_job.c
   LIBRARIES cli_support)
 target_compile_definitions(test_cli PRIVATE
-  SCRATCH_ROOT="${CMAKE_CURRENT_BINARY_DIR}" SPILLWAY_PROGRAM="$<TARGET_FILE:spillway-cli>")
+  SCRATCH_ROOT="${CMAKE_CURRENT_BINARY_DIR}" SPILLWAY_PROGRAM="$<TARGET_FILE:spillway-cli>"
+  SOURCE_ROOT="${PROJECT_SOURCE_DIR}" BUILD_ROOT="${PROJECT_BINARY_DIR}"
+  $<$<BOOL:${SPILLWAY_SANITIZE}>:SANITIZED>)
 add_dependencies(test_cli spillway-cli)
 
 if(SPILLWAY_HAVE_CUDA)
@@ -21,5 +24,5 @@ if(SPILLWAY_HAVE_CUDA)
   target_compile_definitions(test_cli PRIVATE
     EMULATOR_DIRECTORY="$<TARGET_FILE_DIR:cuda_emulator>"
     GPU_BENCH_PROGRAM="$<TARGET_FILE:gpu_bench_emulated>")
-  add_dependencies(test_cli cuda_emulator gpu_bench_emulated)
+  add_dependencies(test_cli cuda_emulator gpu_bench_emulated molecule_emulated spillway-bench)
 endif()
