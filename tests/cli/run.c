@@ -5,7 +5,7 @@
 #include <sys/wait.h>
 
 enum {
-    CAPTURE_BYTES = 1 << 16
+    CAPTURE_BYTES = 1 << 20
 };
 
 char output[CAPTURE_BYTES], errors[CAPTURE_BYTES];
