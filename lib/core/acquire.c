@@ -230,6 +230,7 @@ spw_status spw_lease_grant(spw_pool *pool, spw_lease_record *lease, uint32_t cou
     if (lease->serial)
         pool->advice_credit = 4 * pool->housed;
     if (!ready) {
+        spw_pages_catch_up(pool);
         lease->state = SPW_LEASE_IN_CALL;
         spw_streams_poll(pool);
         route_all(&wanted);

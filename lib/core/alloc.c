@@ -160,9 +160,11 @@ static spw_status hold(spw_pool *pool, spw_block *block, spw_queue *queue) {
 
 static void free_at(spw_pool *pool, spw_block *block, mark *at) {
     tell(pool, SPW_EVENT_FREE, block, 0);
+    spw_pages_defer(pool, block->span);
     if (block->pinned)
         unpin(pool, block, at);
     spw_block_free(pool, block);
+    spw_pages_catch_up(pool);
 }
 
 /* With `any_stream`, no work is pending on the memory, as after cudaMalloc. */
@@ -183,16 +185,17 @@ static spw_status allocate(spw_pool *pool, uint64_t bytes, uint32_t flags, spw_q
         return status;
     block->flags = (uint8_t)flags;
     tell(pool, SPW_EVENT_ALLOC, block, lease);
+    if (kind == SPW_KIND_PLAIN || kind == SPW_KIND_DEVICE)
+        status = hold(pool, block, queue);
+    spw_pages_catch_up(pool);
+    if (status != SPW_OK) {
+        free_at(pool, block, &(mark){0});
+        return status;
+    }
     /* The pool is growing, so it is time to find out which freed blocks are done with. */
     if (pool->unfenced && pool->cold_spans != cold_spans) {
         spw_streams_fence(pool);
         spw_streams_poll(pool);
-    }
-    if (kind == SPW_KIND_PLAIN || kind == SPW_KIND_DEVICE)
-        status = hold(pool, block, queue);
-    if (status != SPW_OK) {
-        free_at(pool, block, &(mark){0});
-        return status;
     }
     spw_stats *stats = &pool->stats;
     stats->peak_allocated_bytes = spw_max(stats->peak_allocated_bytes, stats->allocated_bytes);

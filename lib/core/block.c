@@ -69,8 +69,10 @@ static spw_status place_small(spw_pool *pool, spw_block *block, uint32_t grains,
         piece = all ? spw_heap_take(heap, grains) : NULL;
         if (all && (!piece || piece->region != span))
             spw_heap_remove(heap, all);
-        if (!piece || piece->region != span)
+        if (!piece || piece->region != span) {
             close_shared_page(pool, span);
+            spw_pages_catch_up(pool);
+        }
         if (!piece)
             return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
     }
@@ -162,6 +164,7 @@ spw_status spw_block_create(spw_pool *pool, uint64_t bytes, spw_kind kind, const
     block->id = ++pool->next_block;
     pool->stats.blocks++;
     pool->stats.allocated_bytes += bytes;
+    spw_pages_defer(pool, block->span);
     spw_span_revive(pool, block->span);
     *created = block;
     return SPW_OK;

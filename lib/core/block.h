@@ -5,7 +5,8 @@
 
 #include "core/span.h"
 
-/* Makes a live block, with no pin yet. It may reuse a dying block of `queue`, if that is given. */
+/* Makes a live block, with no pin yet and its pages deferred. It may reuse a dying block of
+ * `queue`, if that is given. */
 spw_status spw_block_create(spw_pool *pool, uint64_t bytes, spw_kind kind, const spw_queue *queue,
                             spw_block **block);
 

@@ -115,7 +115,10 @@ spw_status spw_home_admit(spw_pool *pool, uint64_t count, spw_kind kind, uint64_
 }
 
 spw_status spw_home_reserve(spw_pool *pool, const spw_span *span, uint64_t bytes) {
-    if (pool->unslotted <= ram_homes(pool) || span->kind == SPW_KIND_DEVICE)
+    if (pool->unslotted + span->count <= ram_homes(pool) || span->kind == SPW_KIND_DEVICE)
+        return SPW_OK;
+    spw_pages_catch_up(pool);
+    if (pool->unslotted <= ram_homes(pool))
         return SPW_OK;
     uint64_t excess = pool->unslotted - ram_homes(pool);
     uint32_t first = span->first, end = first + span->count;

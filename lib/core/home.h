@@ -7,7 +7,7 @@
 /* Whether the budgets could house `count` more pages of this kind. */
 spw_status spw_home_admit(spw_pool *pool, uint64_t count, spw_kind kind, uint64_t bytes);
 
-/* Reserves the slots that a newly filed span makes necessary. */
+/* Reserves the slots that a new span, still deferred, makes necessary. */
 spw_status spw_home_reserve(spw_pool *pool, const spw_span *span, uint64_t bytes);
 
 /* Sees that a page has a slot that may be written. */

@@ -3,14 +3,13 @@
 
 #include <time.h>
 
-void spw_monitor_init(spw_monitor *monitor) {
-    /* Most holders leave within a fraction of a microsecond, far less than a sleep costs. */
-    pthread_mutexattr_t spinning;
-    pthread_mutexattr_init(&spinning);
-    pthread_mutexattr_settype(&spinning, PTHREAD_MUTEX_ADAPTIVE_NP);
-    pthread_mutex_init(&monitor->mutex, &spinning);
-    pthread_mutexattr_destroy(&spinning);
+enum {
+    FIRST_PAUSE_NS = 2000,
+    LAST_PAUSE_NS = 32000
+};
 
+void spw_monitor_init(spw_monitor *monitor) {
+    pthread_mutex_init(&monitor->mutex, NULL);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -25,7 +24,16 @@ void spw_monitor_destroy(spw_monitor *monitor) {
     pthread_mutex_destroy(&monitor->mutex);
 }
 
+/* Most holders leave within a fraction of a microsecond, far less than a sleep costs. Trying less
+ * and less often lets a busy thread make many calls for each time that the pool's records must
+ * cross to another core. */
 void spw_monitor_lock(spw_monitor *monitor) {
+    for (uint64_t pause_ns = FIRST_PAUSE_NS; pause_ns <= LAST_PAUSE_NS; pause_ns *= 2) {
+        if (pthread_mutex_trylock(&monitor->mutex) == 0)
+            return;
+        for (uint64_t until_ns = spw_monotonic_ns() + pause_ns; spw_monotonic_ns() < until_ns;) {
+        }
+    }
     pthread_mutex_lock(&monitor->mutex);
 }
 

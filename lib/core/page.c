@@ -56,14 +56,13 @@ static uint8_t queue_list(const spw_page *page) {
     return SPW_QUEUE_READY;
 }
 
-static inline unsigned classify(const spw_pool *pool, const spw_page *page,
-                                uint8_t list[SPW_CHAINS]) {
+static inline __attribute__((always_inline)) unsigned
+classify(const spw_pool *pool, const spw_page *page, uint8_t list[SPW_CHAINS]) {
     unsigned promised = spw_will_hold(page), fast = pool->fast;
-    list[SPW_TIER_VRAM] = list[SPW_TIER_RAM] = SPW_UNLISTED;
-    if (promised & SPW_BIT(fast))
-        list[fast] = fast_list(page);
-    if (fast != SPW_TIER_RAM && promised & SPW_BIT(SPW_TIER_RAM))
-        list[SPW_TIER_RAM] = middle_list(pool, page);
+    list[SPW_TIER_VRAM] = promised & SPW_BIT(SPW_TIER_VRAM) ? fast_list(page) : SPW_UNLISTED;
+    list[SPW_TIER_RAM] = !(promised & SPW_BIT(SPW_TIER_RAM)) ? SPW_UNLISTED
+                         : fast == SPW_TIER_RAM              ? fast_list(page)
+                                                             : middle_list(pool, page);
     list[SPW_CHAIN_SLOT] = page->held & SPW_SLOT_BIT ? slot_list(page) : SPW_UNLISTED;
     list[SPW_CHAIN_QUEUE] = page->planned ? queue_list(page) : SPW_UNLISTED;
 
@@ -126,29 +125,41 @@ static void tell_residency(spw_pool *pool, const spw_page *page, bool entered) {
     run->page_count++;
 }
 
-static inline void recount(uint64_t *counter, unsigned was, unsigned now, unsigned bit) {
-    *counter += (uint64_t)((now & bit) != 0) - (uint64_t)((was & bit) != 0);
-}
+/* The counter behind each of the low bits of `counted`. */
+static const size_t counters[] = {
+    offsetof(spw_pool, host.used_pages[0]),
+    offsetof(spw_pool, host.used_pages[1]),
+    offsetof(spw_pool, host.used_pages[2]),
+    offsetof(spw_pool, host.dead_pages[0]),
+    offsetof(spw_pool, host.dead_pages[1]),
+    offsetof(spw_pool, host.dead_pages[2]),
+    offsetof(spw_pool, housed),
+    offsetof(spw_pool, unslotted),
+};
 
-void spw_page_refile(spw_pool *pool, spw_page *page) {
+void spw_page_refile_now(spw_pool *pool, spw_page *page) {
     uint8_t list[SPW_CHAINS];
-    unsigned was = page->counted, now = classify(pool, page, list);
+    unsigned now = classify(pool, page, list), changed = now ^ page->counted;
+#pragma GCC unroll 4
     for (unsigned chain = 0; chain < SPW_CHAINS; chain++)
         if (list[chain] != page->list[chain])
             relist(pool, page, chain, list[chain]);
-    if (now == was)
-        return;
     page->counted = (uint16_t)now;
-    for (unsigned tier = 0; tier < SPW_TIERS; tier++) {
-        recount(&pool->host.used_pages[tier], was, now, SPW_COUNTS_PROMISED << tier);
-        recount(&pool->host.dead_pages[tier], was, now, SPW_COUNTS_DEAD << tier);
+    for (unsigned bits = changed % SPW_COUNTS_POLICY; bits; bits &= bits - 1) {
+        unsigned bit = (unsigned)__builtin_ctz(bits);
+        *(uint64_t *)((char *)pool + counters[bit]) += (uint64_t)(now >> bit & 1U) * 2 - 1;
     }
-    recount(&pool->housed, was, now, SPW_COUNTS_HOUSED);
-    recount(&pool->unslotted, was, now, SPW_COUNTS_UNSLOTTED);
-    if ((now ^ was) & SPW_COUNTS_POLICY)
+    if (changed & SPW_COUNTS_POLICY)
         tell_residency(pool, page, now & SPW_COUNTS_POLICY);
-    if ((now ^ was) & SPW_COUNTS_UNGUARDED && pool->ops->protect)
+    if (changed & SPW_COUNTS_UNGUARDED && pool->ops->protect)
         pool->ops->protect(pool->backend, spw_page_number(pool, page), now & SPW_COUNTS_UNGUARDED);
+}
+
+void spw_pages_catch_up(spw_pool *pool) {
+    uint32_t count = pool->deferred_count;
+    pool->deferred_count = 0;
+    for (uint32_t i = 0; i < count; i++)
+        spw_page_refile_now(pool, &pool->deferred[i]);
 }
 
 void spw_pages_extend(spw_pool *pool, bool device, uint32_t end) {

@@ -64,7 +64,21 @@ enum {
 unsigned spw_page_classify(const spw_pool *pool, const spw_page *page, uint8_t list[SPW_CHAINS]);
 
 /* Brings counters, lists, the guard and the policy up to date with a page. */
-void spw_page_refile(spw_pool *pool, spw_page *page);
+void spw_page_refile_now(spw_pool *pool, spw_page *page);
+
+static inline void spw_page_refile(spw_pool *pool, spw_page *page) {
+    if ((uintptr_t)page - (uintptr_t)pool->deferred >= pool->deferred_count * sizeof *page)
+        spw_page_refile_now(pool, page);
+}
+
+/* Allocating or freeing changes each page of a span several times over. Between these two calls
+ * the span's pages are refiled only once, at the end; the monitor must be kept, and nothing may be
+ * decided from counters or lists. The second does nothing without the first. */
+static inline void spw_pages_defer(spw_pool *pool, const spw_span *span) {
+    pool->deferred = &pool->pages[span->first];
+    pool->deferred_count = span->count;
+}
+void spw_pages_catch_up(spw_pool *pool);
 
 /* Sends a page to the back of the list that it is on. */
 void spw_page_rotate(spw_pool *pool, spw_page *page, unsigned chain);

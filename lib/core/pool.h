@@ -203,6 +203,8 @@ struct spw_pool {
     /* Pages. Device blocks take their numbers from the top of the range, apart from the rest. */
     spw_page *pages;
     spw_move *moves;
+    spw_page *deferred; /* see spw_pages_defer() */
+    uint32_t deferred_count;
     uint32_t device_first;
     uint32_t page_end[2]; /* the records in use end here, for the rest and for device blocks */
     spw_list lists[SPW_CHAINS][SPW_LISTS];

@@ -15,8 +15,10 @@ static unsigned cache_bucket(uint64_t count, unsigned kind) {
 }
 
 static void refile_all(spw_pool *pool, const spw_span *span) {
+    if (pool->deferred_count && pool->deferred == &pool->pages[span->first])
+        return;
     for (uint32_t i = 0; i < span->count; i++)
-        spw_page_refile(pool, &pool->pages[span->first + i]);
+        spw_page_refile_now(pool, &pool->pages[span->first + i]);
 }
 
 /* The index of the first span in `by_address` that starts beyond `address`. */
@@ -173,12 +175,13 @@ spw_status spw_span_take(spw_pool *pool, uint64_t count, spw_kind kind, uint64_t
                         "cannot allocate %s: the pool's %s of address space has no gap that large; "
                         "it is sized from the budgets, within `ulimit -v`, when the pool is made",
                         SPW_SIZE(bytes), SPW_SIZE(spw_bytes(pool, pool->backend->page_limit)));
-    refile_all(pool, span);
+    spw_pages_defer(pool, span);
     status = spw_home_reserve(pool, span, bytes);
     if (status == SPW_OK && !span->address && kind < SPW_KIND_MOVABLE)
         status = spw_span_place(pool, span);
     if (status != SPW_OK) {
         spw_span_give(pool, span);
+        spw_pages_catch_up(pool);
         return status;
     }
     *taken = span;

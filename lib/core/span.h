@@ -4,7 +4,8 @@
 
 #include "core/page.h"
 
-/* Takes `count` pages, with a home for each. They are not live yet. `bytes` is for messages. */
+/* Takes `count` pages, with a home for each. They are not live yet, and are left deferred. `bytes`
+ * is for messages. */
 spw_status spw_span_take(spw_pool *pool, uint64_t count, spw_kind kind, uint64_t bytes,
                          spw_span **span);
 

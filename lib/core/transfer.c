@@ -233,12 +233,16 @@ static spw_page *next_to_start(spw_pool *pool) {
     return page;
 }
 
+static bool overcommitted(const spw_pool *pool, unsigned tier) {
+    return pool->host.used_pages[tier] > pool->host.budget_pages[tier];
+}
+
 /* A tier is promised more than it has after an eviction was called off or failed, or after its
  * budget fell. Evicts another page, or else breaks a promise; a lease that loses one plans again.
  */
 static bool rebalance(spw_pool *pool) {
     for (unsigned tier = SPW_FRAME_TIERS; tier-- > pool->fast;) {
-        if (pool->host.used_pages[tier] <= pool->host.budget_pages[tier])
+        if (!overcommitted(pool, tier))
             continue;
         if (spw_room_evict_one(pool, tier, NULL, SPW_URGENCY_DRAIN))
             return true;
@@ -260,7 +264,9 @@ void spw_transfers_pump(spw_pool *pool) {
 
 void spw_settle(spw_pool *pool) {
     if (pool->latched == SPW_OK) {
-        spw_transfers_pump(pool);
+        if (pool->planned || overcommitted(pool, SPW_TIER_VRAM) ||
+            overcommitted(pool, SPW_TIER_RAM))
+            spw_transfers_pump(pool);
         if (pool->host.prefetch && pool->advice_credit)
             spw_follow_advice(pool);
     }
