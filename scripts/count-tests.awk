@@ -11,7 +11,7 @@ function end_program() {
 }
 
 /^[0-9]+\/[0-9]+ Testing: / { end_program(); part = "command" }
-part == "command" && /^Command: ""$/ { missing = 1 } # never built, yet logged as passed
+part == "command" && /^Command: ""/ { missing = 1 } # never built, yet logged as passed
 /^Output:$/ { part = "output" }
 /^<end of output>$/ { part = "verdict" }
 part == "verdict" && /^Test (Passed\.|Pass Reason:)$/ { succeeded = 1 }

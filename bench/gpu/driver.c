@@ -52,7 +52,7 @@ const char *vmm_step_name(vmm_step step) {
     static const char *const names[VMM_STEPS] = {
         "cuMemAddressReserve", "cuMemCreate",  "cuMemMap",        "cuMemSetAccess",
         "cuMemUnmap",          "cuMemRelease", "cuMemAddressFree"};
-    return names[step];
+    return step < VMM_STEPS ? names[step] : "no step";
 }
 
 CUresult vmm_take_step(vmm_page *page, vmm_step step) {

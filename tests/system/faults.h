@@ -6,16 +6,16 @@
 #include <stdint.h>
 
 typedef struct fault_plan {
-    bool no_tmpfile, no_proc, no_direct, no_cachestat;
-    int direct_error;       /* errno of each direct read and write */
-    int io_error;           /* errno of every read and write */
-    bool stutter;           /* transfers are short, and every other one is interrupted */
-    int fallocate_error;    /* with ENOSPC or EDQUOT, half is allocated first */
     uint64_t free_bytes;    /* if not 0, the free space reported */
     long type;              /* if not 0, the file system type reported ... */
     const char *type_under; /* ... for paths that start so */
     const char *only_under; /* if set, no other directory exists */
+    int direct_error;       /* errno of each direct read and write */
+    int io_error;           /* errno of every read and write */
+    int fallocate_error;    /* with ENOSPC or EDQUOT, half is allocated first */
     unsigned cachestat_calls;
+    bool no_tmpfile, no_proc, no_direct, no_cachestat;
+    bool stutter; /* transfers are short, and every other one is interrupted */
 } fault_plan;
 
 extern fault_plan faults;

@@ -32,6 +32,6 @@ Test(run_tests, counts_a_program_that_fails_outside_its_tests) {
                  "add_test(b sh -c \"echo ok - x && false\")\n"
                  "add_test(c printf \"ok - x\\nleak\\n\")\n"
                  "set_tests_properties(c PROPERTIES FAIL_REGULAR_EXPRESSION leak)\n"
-                 "add_test(d ./missing)\n",
+                 "add_test(d ./missing --jobs 2)\n",
                  1, "2 passed, 5 failed, 0 skipped\n");
 }
