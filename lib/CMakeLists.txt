@@ -15,6 +15,11 @@ if(SPILLWAY_HAVE_CUDA)
 endif()
 
 add_library(spillway SHARED)
+# The hot paths cross many small files.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT whole_program LANGUAGES C)
+set_target_properties(spillway_objects spillway PROPERTIES
+  INTERPROCEDURAL_OPTIMIZATION_RELEASE ${whole_program})
 target_link_libraries(spillway PRIVATE spillway_objects)
 target_include_directories(spillway PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/spillway.map)

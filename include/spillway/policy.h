@@ -115,9 +115,10 @@ typedef struct spw_policy_ops {
      * follows. With no usable answer to a demand, the pool takes the longest unused page; for RAM
      * behind a GPU it does so ahead of need too, unless SPW_POLICY_MANAGES_RAM is set. */
     void (*victim)(void *self, const spw_need *need, spw_advice *advice);
-    /* These two are asked whenever a move could start, again and again until there is no answer or
-     * the pool cannot follow it. So keep naming a page until its state shows that it was taken.
-     * A fetch to RAM stages a page from disk. A MOVING page cannot be fetched or written yet. */
+    /* Once a pool has outgrown its fast tier, these two are asked whenever a move could start,
+     * again and again until there is no answer or the pool cannot follow it. So keep naming a page
+     * until its state shows that it was taken. A fetch to RAM stages a page from disk. A MOVING
+     * page cannot be fetched or written yet. */
     void (*next_fetch)(void *self, spw_advice *advice);
     void (*next_write)(void *self, spw_advice *advice);
     uint64_t flags;

@@ -43,7 +43,6 @@ static bool claim(const request *wanted, const spw_extent *extent) {
         else
             spw_plan_cancel(pool, page);
         page->claims++;
-        page->pins += wanted->lease->is_pin;
         if (!(extent->mode & SPW_OVERWRITE) || !spw_extent_covers(pool, extent, i))
             page->needs_contents = true;
         spw_page_refile(pool, page);
@@ -111,11 +110,11 @@ static spw_status no_room(const request *wanted) {
     EACH_EXTENT(extent, wanted)
     bytes += extent->bytes;
     spw_pool *pool = wanted->pool;
-    if (wanted->extents->block->span->kind == SPW_KIND_DEVICE ||
-        pool->backend->place_tier == SPW_NO_TIER)
-        return spw_report_full(pool, pool->fast, wanted->lease->is_pin ? "pin" : "acquire", bytes);
-    return spw_report_full(pool, pool->backend->place_tier,
-                           wanted->lease->is_pin ? "pin" : "acquire", bytes);
+    unsigned tier = pool->backend->place_tier;
+    if (tier == SPW_NO_TIER || wanted->extents->block->span->kind == SPW_KIND_DEVICE)
+        tier = pool->fast;
+    return spw_report_full(pool, tier, wanted->lease->serial ? "acquire" : "hold a plain block of",
+                           bytes);
 }
 
 /* Waits for one page. The wait is for moves and for the caller's own stream; work on other streams
@@ -196,7 +195,6 @@ static void withdraw(const request *wanted) {
         for (uint32_t i = 0; i < extent->count; i++) {
             spw_page *page = &pool->pages[extent->first + i];
             unclaim(page);
-            page->pins -= wanted->lease->is_pin;
             if (!page->claims && page->plan.bind)
                 spw_plan_cancel(pool, page);
             spw_page_refile(pool, page);
@@ -227,7 +225,8 @@ spw_status spw_lease_grant(spw_pool *pool, spw_lease_record *lease, uint32_t cou
             spw_extent_tell(pool, SPW_EVENT_USE, extent, lease->serial);
         ready &= claim(&wanted, extent);
     }
-    if (lease->serial)
+    pool->paging |= pool->housed > pool->host.budget_pages[pool->fast] || pool->stats.evictions;
+    if (lease->serial && pool->paging)
         pool->advice_credit = 4 * pool->housed;
     if (!ready) {
         spw_pages_catch_up(pool);

@@ -1,106 +1,8 @@
-/* The public calls on blocks: allocate, free, pin, unpin and discard.
- *
- * A pin is a lease of the pool's own on a whole block. Unpinning releases it on the caller's
- * stream, which is also how a plain block's free takes its place in stream order. */
-#include "core/lease.h"
+/* The public calls that allocate, free and discard. */
+#include "core/pin.h"
 #include "core/stream.h"
 #include "core/transfer.h"
 #include "core/upkeep.h"
-
-static void tell(spw_pool *pool, spw_event_kind kind, spw_block *block, uint64_t lease) {
-    spw_extent all = spw_block_extent(pool, block, 0, block->bytes, block->flags);
-    spw_extent_tell(pool, kind, &all, lease);
-}
-
-static spw_queue *share(spw_queue *queue) {
-    if (queue)
-        queue->users++;
-    return queue;
-}
-
-/* Opens a lease of the pool's own, with the whole block written as its next extent. */
-static spw_status open_own_lease(spw_pool *pool, spw_block *block, spw_queue *queue, uint32_t mode,
-                                 spw_lease_record **lease) {
-    spw_status status = spw_lease_open(pool, share(queue), NULL, lease);
-    if (status != SPW_OK)
-        return status;
-    status = spw_lease_reserve(*lease, 1);
-    if (status == SPW_OK)
-        (*lease)->extents[0] = spw_block_extent(pool, block, 0, block->bytes, mode);
-    else
-        spw_lease_close(pool, *lease, false);
-    return status;
-}
-
-/* May unlock. On failure the block may be gone, if another thread freed it meanwhile. */
-static spw_status pin(spw_pool *pool, spw_block *block, spw_queue *queue, uint32_t mode) {
-    spw_lease_record *lease;
-    spw_status status = open_own_lease(pool, block, queue, mode, &lease);
-    if (status != SPW_OK)
-        return status;
-    lease->is_pin = true;
-    status = spw_lease_grant(pool, lease, 1);
-    if (status != SPW_OK || block->pinned || block->freed) {
-        if (status == SPW_OK && block->freed)
-            status = spw_fail(SPW_ERR_POINTER, "the block was freed while it was being pinned");
-        spw_lease_close(pool, lease, false);
-        return status;
-    }
-    if (block->pin && block->pin->state == SPW_LEASE_UNFENCED && block->pin->queue == queue)
-        spw_queue_supersede(pool, block->pin);
-    block->pin = lease;
-    block->pinned = true;
-    pool->pinned_bytes += block->bytes;
-    return SPW_OK;
-}
-
-/* Where a stream had got to when a block was let go on it. */
-typedef struct mark {
-    spw_queue *queue;
-    spw_fence fence;
-    bool has_fence;
-} mark;
-
-/* May unlock, so the caller looks its block up again. */
-static spw_status take_mark(spw_pool *pool, spw_stream stream, mark *taken) {
-    *taken = (mark){0};
-    if (pool->latched != SPW_OK)
-        return SPW_OK;
-    spw_status status = spw_queue_get(pool, stream, &taken->queue);
-    if (!taken->queue || taken->queue->lasting)
-        return status;
-    status = pool->ops->fence_record(pool->backend, stream, &taken->fence);
-    taken->has_fence = status == SPW_OK;
-    return status;
-}
-
-static void drop_mark(spw_pool *pool, const mark *taken) {
-    if (taken->has_fence)
-        pool->ops->fence_recycle(pool->backend, taken->fence);
-    spw_queue_put(taken->queue);
-}
-
-/* Releases a lease of the pool's own at a mark, and hands it the mark's fence. */
-static void close_at(spw_pool *pool, spw_lease_record *lease, mark *at) {
-    spw_block *block = lease->extents[0].block;
-    if (lease->queue != at->queue) {
-        block->queue = block->leases == 1 ? at->queue : NULL;
-        spw_queue_put(lease->queue);
-        lease->queue = share(at->queue);
-    }
-    lease->fence = at->fence;
-    lease->has_fence = at->has_fence;
-    at->has_fence = false;
-    spw_lease_close(pool, lease, at->queue != NULL);
-}
-
-static void unpin(spw_pool *pool, spw_block *block, mark *at) {
-    block->pinned = false;
-    pool->pinned_bytes -= block->bytes;
-    close_at(pool, block->pin, at);
-}
-
-/* ---- Allocating ---- */
 
 static spw_status kind_of(const spw_pool *pool, uint32_t flags, spw_kind *kind) {
     if (flags == SPW_ALLOC_DEVICE)
@@ -142,29 +44,21 @@ static spw_status create(spw_pool *pool, uint64_t bytes, spw_kind kind, const sp
 
 /* Gives a block that is not paged its memory. */
 static spw_status hold(spw_pool *pool, spw_block *block, spw_queue *queue) {
-    spw_status status = pin(pool, block, queue, SPW_OVERWRITE);
-    if (status != SPW_OK)
-        return status;
     spw_span *span = block->span;
-    if (span->kind == SPW_KIND_DEVICE && !span->address)
-        status = spw_span_place(pool, span);
-    /* Managed memory is safe to touch anywhere, so it has only been given a good start. */
-    if (status != SPW_OK || (span->placed && span->kind == SPW_KIND_PLAIN)) {
-        block->pinned = false;
-        pool->pinned_bytes -= block->bytes;
-        spw_lease_close(pool, block->pin, false);
-        tell(pool, SPW_EVENT_UNPIN, block, 0);
-    }
-    return status;
+    /* Managed memory is safe to touch wherever it is, so it is only given a good start. */
+    bool keep = !span->placed || span->kind == SPW_KIND_DEVICE;
+    spw_status status = spw_pin_take(pool, block, queue, SPW_OVERWRITE, keep);
+    if (status == SPW_OK && !keep)
+        spw_block_tell(pool, SPW_EVENT_UNPIN, block, 0);
+    return status == SPW_OK && !span->address ? spw_span_place(pool, span) : status;
 }
 
-static void free_at(spw_pool *pool, spw_block *block, mark *at) {
-    tell(pool, SPW_EVENT_FREE, block, 0);
-    spw_pages_defer(pool, block->span);
+/* Frees a block that the program has not seen. */
+static void abandon(spw_pool *pool, spw_block *block) {
+    spw_block_tell(pool, SPW_EVENT_FREE, block, 0);
     if (block->pinned)
-        unpin(pool, block, at);
+        spw_pin_drop(pool, block);
     spw_block_free(pool, block);
-    spw_pages_catch_up(pool);
 }
 
 /* With `any_stream`, no work is pending on the memory, as after cudaMalloc. */
@@ -184,12 +78,12 @@ static spw_status allocate(spw_pool *pool, uint64_t bytes, uint32_t flags, spw_q
     if (status != SPW_OK)
         return status;
     block->flags = (uint8_t)flags;
-    tell(pool, SPW_EVENT_ALLOC, block, lease);
+    spw_block_tell(pool, SPW_EVENT_ALLOC, block, lease);
     if (kind == SPW_KIND_PLAIN || kind == SPW_KIND_DEVICE)
         status = hold(pool, block, queue);
     spw_pages_catch_up(pool);
     if (status != SPW_OK) {
-        free_at(pool, block, &(mark){0});
+        abandon(pool, block);
         return status;
     }
     /* The pool is growing, so it is time to find out which freed blocks are done with. */
@@ -243,7 +137,7 @@ static spw_status allocate_into(spw_pool *pool, spw_lease_record *lease, uint64_
     lease->extents[lease->count] = spw_block_extent(pool, *block, 0, bytes, SPW_OVERWRITE);
     status = spw_lease_grant(pool, lease, 1);
     if (status != SPW_OK) {
-        free_at(pool, *block, &(mark){0});
+        abandon(pool, *block);
         *block = NULL;
     }
     return status;
@@ -269,93 +163,17 @@ spw_status spw_lease_alloc(spw_pool *pool, spw_lease id, uint64_t bytes, uint32_
     return spw_leave(pool, status);
 }
 
-/* ---- Freeing and unpinning ---- */
-
-/* Whether work may be touching the block that no lease of the program's has announced. */
-static bool used_unleased(const spw_block *block) {
-    return block->pinned || (block->span->placed && block->span->kind != SPW_KIND_MOVABLE);
-}
-
-/* Keeps fixed managed memory, wherever it lies, until the stream has reached the mark. */
-static spw_status keep_until(spw_pool *pool, spw_block *block, mark *at) {
-    spw_lease_record *lease;
-    spw_status status = open_own_lease(pool, block, at->queue, SPW_WRITE, &lease);
-    if (status != SPW_OK)
-        return status;
-    lease->count = 1;
-    spw_block_lease(block, at->queue);
-    for (uint32_t i = 0; i < lease->extents[0].count; i++)
-        pool->pages[lease->extents[0].first + i].open++;
-    if (block->pin && block->pin->state == SPW_LEASE_UNFENCED && block->pin->queue == at->queue)
-        spw_queue_supersede(pool, block->pin);
-    block->pin = lease;
-    close_at(pool, lease, at);
-    return SPW_OK;
-}
-
-/* Finds a block, and marks the stream if the block is used without leases. */
-static spw_status find_and_mark(spw_pool *pool, const void *name, spw_stream stream,
-                                spw_block **block, mark *at) {
-    *at = (mark){0};
-    spw_status status = spw_block_at(pool, name, block);
-    if (status != SPW_OK || !pool->ops->stream_id || !used_unleased(*block))
-        return status;
-    status = take_mark(pool, stream, at);
-    return status == SPW_OK && at->has_fence ? spw_block_at(pool, name, block) : status;
-}
-
 spw_status spw_free(spw_pool *pool, void *name, spw_stream stream) {
     if (!name)
         return SPW_OK;
     spw_status status = spw_enter(&pool, true);
     if (status != SPW_OK)
         return status == SPW_ERR_FORKED ? SPW_OK : status;
-    spw_block *block;
-    mark at;
-    status = find_and_mark(pool, name, stream, &block, &at);
-    if (status == SPW_OK && at.queue && !block->pinned)
-        status = keep_until(pool, block, &at);
-    if (status == SPW_OK)
-        free_at(pool, block, &at);
-    drop_mark(pool, &at);
-    return spw_leave(pool, status);
-}
-
-spw_status spw_unpin(spw_pool *pool, void *name, spw_stream stream) {
-    spw_status status = spw_enter(&pool, false);
-    if (status != SPW_OK)
-        return status;
-    spw_block *block;
-    mark at;
-    status = find_and_mark(pool, name, stream, &block, &at);
-    if (status == SPW_OK && block->flags & SPW_ALLOC_DEVICE)
-        status = spw_fail(SPW_ERR_INVALID,
-                          "%p was allocated with SPW_ALLOC_DEVICE, and never moves", name);
-    if (status == SPW_OK && block->pinned) {
-        tell(pool, SPW_EVENT_UNPIN, block, 0);
-        unpin(pool, block, &at);
-    }
-    drop_mark(pool, &at);
-    return spw_leave(pool, status);
-}
-
-spw_status spw_pin(spw_pool *pool, void *name, spw_stream stream, void **data) {
-    spw_status status = spw_enter(&pool, false);
-    if (status != SPW_OK)
-        return status;
     spw_block *block = NULL;
-    spw_queue *queue = NULL;
-    status = spw_block_at(pool, name, &block);
-    if (status == SPW_OK && !block->pinned) {
-        status = spw_queue_get(pool, stream, &queue);
-        if (status == SPW_OK)
-            status = pin(pool, block, queue, SPW_WRITE);
-        if (status == SPW_OK)
-            tell(pool, SPW_EVENT_PIN, block, 0);
-        spw_queue_put(queue);
-    }
-    if (data)
-        *data = status == SPW_OK ? spw_block_address(block) : NULL;
+    status = spw_pin_let_go(pool, name, stream, SPW_EVENT_FREE, &block);
+    if (status == SPW_OK)
+        spw_block_free(pool, block);
+    spw_pages_catch_up(pool);
     return spw_leave(pool, status);
 }
 

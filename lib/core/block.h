@@ -61,6 +61,12 @@ static inline void spw_extent_tell(spw_pool *pool, spw_event_kind kind, const sp
                                        .lease = lease});
 }
 
+static inline void spw_block_tell(spw_pool *pool, spw_event_kind kind, spw_block *block,
+                                  uint64_t lease) {
+    spw_extent all = {block, 0, block->bytes, block->span->first, block->span->count, block->flags};
+    spw_extent_tell(pool, kind, &all, lease);
+}
+
 /* Frees the directories of shared pages: the spare ones, or at teardown all. */
 void spw_directories_free(spw_pool *pool, bool all);
 

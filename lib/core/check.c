@@ -16,7 +16,7 @@ typedef struct totals {
 /* The first thing that is wrong with a page, or NULL. */
 static const char *page_fault(const spw_pool *pool, const spw_page *page, pin_counts pins) {
     uint8_t list[SPW_CHAINS];
-    if (page->open != pins.open || page->busy != pins.busy)
+    if (page->open != pins.open + page->pins || page->busy != pins.busy)
         return "I2: its counts of open and released ranges differ from the leases";
     if ((page->open || page->busy || page->claims || page->live) && !page->span)
         return "I2: it is in use but unallocated";

@@ -47,7 +47,7 @@ spw_status spw_lease_open(spw_pool *pool, spw_queue *queue, spw_stream stream,
     lease->count = 0;
     lease->serial = 0;
     lease->state = SPW_LEASE_OPEN;
-    lease->is_pin = lease->closed = lease->has_fence = lease->stuck = false;
+    lease->closed = lease->has_fence = lease->stuck = false;
     *opened = lease;
     return SPW_OK;
 }
@@ -91,8 +91,8 @@ void spw_leases_destroy(spw_pool *pool) {
 static void retire(spw_pool *pool, spw_lease_record *lease) {
     for (const spw_extent *extent = lease->extents; extent < lease->extents + lease->count;
          extent++) {
-        if (extent->block->pin == lease)
-            extent->block->pin = NULL;
+        if (extent->block->tail == lease)
+            extent->block->tail = NULL;
         spw_block_completed(pool, extent->block);
     }
     spw_queue_put(lease->queue);
@@ -111,7 +111,6 @@ void spw_lease_close(spw_pool *pool, spw_lease_record *lease, bool queued) {
         for (const spw_page *end = page + extent->count; page < end; page++) {
             page->open--;
             page->busy += queued;
-            page->pins -= lease->is_pin;
             spw_page_refile(pool, page);
         }
         spw_block_released(pool, extent->block);

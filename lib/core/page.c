@@ -1,6 +1,8 @@
 /* Derives counters, lists and the policy's view from each page's state. */
 #include "core/page.h"
 
+#include <string.h>
+
 unsigned spw_will_be_valid(const spw_pool *pool, const spw_page *page) {
     if (!page->moving)
         return page->valid;
@@ -108,7 +110,7 @@ void spw_page_rotate(spw_pool *pool, spw_page *page, unsigned chain) {
     relist(pool, page, chain, page->list[chain]);
 }
 
-static void tell_residency(spw_pool *pool, const spw_page *page, bool entered) {
+static void tell_residency(spw_pool *pool, const spw_page *page, uint32_t count, bool entered) {
     uint32_t kind = entered ? SPW_EVENT_ENTER : SPW_EVENT_LEAVE, cause = SPW_CAUSE_OTHER;
     if (page->planned && entered && page->plan.bind)
         cause = page->plan.demand ? SPW_CAUSE_DEMAND : SPW_CAUSE_PREFETCH;
@@ -122,7 +124,7 @@ static void tell_residency(spw_pool *pool, const spw_page *page, bool entered) {
         run->mode = cause;
         run->first_page = number;
     }
-    run->page_count++;
+    run->page_count += count;
 }
 
 /* The counter behind each of the low bits of `counted`. */
@@ -137,29 +139,43 @@ static const size_t counters[] = {
     offsetof(spw_pool, unslotted),
 };
 
-void spw_page_refile_now(spw_pool *pool, spw_page *page) {
+/* Pages of one span that are in the same state get the same verdict, which is worked out once. */
+static inline __attribute__((always_inline)) void refile_alike(spw_pool *pool, spw_page *first,
+                                                               uint32_t count) {
     uint8_t list[SPW_CHAINS];
-    unsigned now = classify(pool, page, list), changed = now ^ page->counted;
+    unsigned now = classify(pool, first, list), changed = now ^ first->counted;
 #pragma GCC unroll 4
     for (unsigned chain = 0; chain < SPW_CHAINS; chain++)
-        if (list[chain] != page->list[chain])
-            relist(pool, page, chain, list[chain]);
-    page->counted = (uint16_t)now;
+        if (list[chain] != first->list[chain])
+            for (uint32_t i = 0; i < count; i++)
+                relist(pool, first + i, chain, list[chain]);
+    if (!changed)
+        return;
+    for (uint32_t i = 0; i < count; i++)
+        first[i].counted = (uint16_t)now;
     for (unsigned bits = changed % SPW_COUNTS_POLICY; bits; bits &= bits - 1) {
         unsigned bit = (unsigned)__builtin_ctz(bits);
-        *(uint64_t *)((char *)pool + counters[bit]) += (uint64_t)(now >> bit & 1U) * 2 - 1;
+        *(uint64_t *)((char *)pool + counters[bit]) += now >> bit & 1U ? count : -(uint64_t)count;
     }
     if (changed & SPW_COUNTS_POLICY)
-        tell_residency(pool, page, now & SPW_COUNTS_POLICY);
-    if (changed & SPW_COUNTS_UNGUARDED && pool->ops->protect)
-        pool->ops->protect(pool->backend, spw_page_number(pool, page), now & SPW_COUNTS_UNGUARDED);
+        tell_residency(pool, first, count, now & SPW_COUNTS_POLICY);
+    for (uint32_t i = 0; changed & SPW_COUNTS_UNGUARDED && pool->ops->protect && i < count; i++)
+        pool->ops->protect(pool->backend, spw_page_number(pool, first + i),
+                           now & SPW_COUNTS_UNGUARDED);
 }
 
-void spw_pages_catch_up(spw_pool *pool) {
-    uint32_t count = pool->deferred_count;
-    pool->deferred_count = 0;
-    for (uint32_t i = 0; i < count; i++)
-        spw_page_refile_now(pool, &pool->deferred[i]);
+void spw_page_refile_now(spw_pool *pool, spw_page *page) {
+    refile_alike(pool, page, 1);
+}
+
+void spw_pages_refile_now(spw_pool *pool, spw_page *first, uint32_t count) {
+    for (uint32_t alike; count; first += alike, count -= alike) {
+        alike = 1;
+        while (alike < count && !first->planned && !first->moving &&
+               memcmp(first, first + alike, offsetof(spw_page, plan)) == 0)
+            alike++;
+        refile_alike(pool, first, alike);
+    }
 }
 
 void spw_pages_extend(spw_pool *pool, bool device, uint32_t end) {

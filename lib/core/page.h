@@ -78,7 +78,19 @@ static inline void spw_pages_defer(spw_pool *pool, const spw_span *span) {
     pool->deferred = &pool->pages[span->first];
     pool->deferred_count = span->count;
 }
-void spw_pages_catch_up(spw_pool *pool);
+void spw_pages_refile_now(spw_pool *pool, spw_page *first, uint32_t count);
+
+static inline void spw_pages_catch_up(spw_pool *pool) {
+    uint32_t count = pool->deferred_count;
+    pool->deferred_count = 0;
+    if (count)
+        spw_pages_refile_now(pool, pool->deferred, count);
+}
+
+static inline void spw_pages_refile(spw_pool *pool, const spw_span *span) {
+    if (!pool->deferred_count || pool->deferred != &pool->pages[span->first])
+        spw_pages_refile_now(pool, &pool->pages[span->first], span->count);
+}
 
 /* Sends a page to the back of the list that it is on. */
 void spw_page_rotate(spw_pool *pool, spw_page *page, unsigned chain);

@@ -85,7 +85,7 @@ typedef struct spw_page {
     uint32_t claims;       /* ranges that are being acquired */
     uint32_t open;         /* ranges of open leases and of pins, and of stuck streams */
     uint32_t busy;         /* ranges of released leases */
-    uint32_t pins;         /* of `claims` and `open`, those of pinned blocks */
+    uint32_t pins;         /* of `open`, those of pinned blocks */
     uint8_t held;          /* tier bits: its frames and its slot */
     uint8_t valid;         /* tier bits: where its contents are; none if it is empty */
     uint8_t mapped;
@@ -93,13 +93,15 @@ typedef struct spw_page {
     bool reserved; /* a RAM frame is set aside, as the driver may evict it at any time */
     bool planned, moving;
     bool parked; /* its whole plan waits for another page of the span */
-    /* While it is claimed: */
+                 /* While it is claimed: */
     bool needs_contents, in_place;
     uint8_t failure;
-    spw_plan plan, running;
     /* What spw_page_refile() last made of it: */
-    uint16_t counted;
     uint8_t list[SPW_CHAINS];
+    uint8_t padding;
+    uint16_t counted;
+    /* Two pages at rest are in the same state if their bytes up to here are equal. */
+    spw_plan plan, running;
     struct {
         uint32_t prev, next;
     } link[SPW_CHAINS];
@@ -129,9 +131,10 @@ typedef struct spw_span {
 
 typedef struct spw_block {
     spw_span *span;
-    spw_piece *piece;             /* in a shared page, or NULL */
-    struct spw_lease_record *pin; /* open while it is pinned; then released until that completes */
-    struct spw_queue *queue;      /* the stream of all its leases; NULL if there are several */
+    spw_piece *piece; /* in a shared page, or NULL */
+    struct spw_lease_record
+        *tail;               /* the lease that stands for its last pin, until that completes */
+    struct spw_queue *queue; /* the stream of all its leases; NULL if there are several */
     LIST_ENTRY(spw_block) in_cache;
     uint64_t id, bytes;
     uint32_t offset;      /* within its span */
@@ -166,7 +169,7 @@ typedef struct spw_lease_record {
     spw_lease id;
     spw_fence fence;
     uint8_t state;
-    bool is_pin, closed, has_fence;
+    bool closed, has_fence;
     bool stuck; /* waited for too long: its pages count as open again */
 } spw_lease_record;
 
@@ -199,6 +202,7 @@ struct spw_pool {
     spw_event run;        /* ENTER or LEAVE, gathered until the policy is next called */
     uint8_t fast, page_shift;
     bool ready, forked;
+    bool paging; /* it has outgrown its fast tier; until then the policy's advice is not asked */
 
     /* Pages. Device blocks take their numbers from the top of the range, apart from the rest. */
     spw_page *pages;

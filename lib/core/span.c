@@ -14,13 +14,6 @@ static unsigned cache_bucket(uint64_t count, unsigned kind) {
     return (unsigned)(count * 4 + kind) % SPW_CACHE_BUCKETS;
 }
 
-static void refile_all(spw_pool *pool, const spw_span *span) {
-    if (pool->deferred_count && pool->deferred == &pool->pages[span->first])
-        return;
-    for (uint32_t i = 0; i < span->count; i++)
-        spw_page_refile_now(pool, &pool->pages[span->first + i]);
-}
-
 /* The index of the first span in `by_address` that starts beyond `address`. */
 static size_t rank_of(const spw_pool *pool, const void *address) {
     size_t low = 0, high = pool->by_address_count;
@@ -70,14 +63,14 @@ spw_status spw_span_place(spw_pool *pool, spw_span *span) {
     pool->by_address[rank] = span;
     for (uint32_t i = 0; i < span->count; i++)
         pool->pages[span->first + i].reserved = !device;
-    refile_all(pool, span);
+    spw_pages_refile(pool, span);
     return SPW_OK;
 }
 
 static void destroy(spw_pool *pool, spw_span *span) {
     for (uint32_t i = 0; i < span->count; i++)
         pool->pages[span->first + i].span = NULL;
-    refile_all(pool, span);
+    spw_pages_refile(pool, span);
     spw_heap_give(&pool->runs[span->kind == SPW_KIND_DEVICE], span->run);
     spw_slab_give(&pool->spans, span);
 }
@@ -121,7 +114,7 @@ void spw_span_give(spw_pool *pool, spw_span *span) {
     }
     span->cached = true;
     LIST_INSERT_HEAD(&pool->span_cache[cache_bucket(span->count, span->kind)], span, in_cache);
-    refile_all(pool, span);
+    spw_pages_refile(pool, span);
 }
 
 static spw_span *take_cached(spw_pool *pool, uint32_t count, spw_kind kind) {
@@ -195,7 +188,7 @@ void spw_span_revive(spw_pool *pool, spw_span *span) {
         drop_plans(pool, span);
     for (uint32_t i = 0; i < span->count; i++)
         pool->pages[span->first + i].live = true;
-    refile_all(pool, span);
+    spw_pages_refile(pool, span);
 }
 
 void spw_span_kill(spw_pool *pool, spw_span *span) {
@@ -206,5 +199,5 @@ void spw_span_kill(spw_pool *pool, spw_span *span) {
         pool->pages[span->first + i].live = false;
         pool->pages[span->first + i].valid = 0;
     }
-    refile_all(pool, span);
+    spw_pages_refile(pool, span);
 }

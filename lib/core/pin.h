@@ -1,0 +1,22 @@
+/* Pins. A pinned block counts as an open range on each of its pages. Letting it go turns that into
+ * a released lease of the pool's own, which is how a plain block's free keeps stream order. */
+#ifndef SPW_CORE_PIN_H
+#define SPW_CORE_PIN_H
+
+#include "core/lease.h"
+
+/* May unlock. Brings a block in as for a lease in `mode`, and with `keep` pins it. On failure the
+ * block may be gone, if another thread freed it meanwhile. */
+spw_status spw_pin_take(spw_pool *pool, spw_block *block, spw_queue *queue, uint32_t mode,
+                        bool keep);
+
+/* Unpins a block that no work has touched. */
+void spw_pin_drop(spw_pool *pool, spw_block *block);
+
+/* May unlock. Finds the block that starts at `name`. If work may be using it without a lease, that
+ * is made to end where `stream` is now. Tells the policy `kind`, which is FREE or UNPIN; after FREE
+ * the block's pages are left deferred. */
+spw_status spw_pin_let_go(spw_pool *pool, const void *name, spw_stream stream, spw_event_kind kind,
+                          spw_block **block);
+
+#endif
