@@ -133,7 +133,7 @@ static void gather(Context *context, Span *spans, size_t count) {
         spans[i].gathered = !spans[i].storage;
         needed += spans[i].gathered ? spans[i].end - spans[i].start + SCRATCH_ALIGNMENT : 0;
     }
-    if (needed > scratch_bytes) {
+    if (!scratch || needed > scratch_bytes) {
         free(scratch);
         scratch = must_resize(NULL, scratch_bytes = needed);
     }

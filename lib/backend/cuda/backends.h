@@ -15,10 +15,10 @@ typedef struct spw_cuda_survey {
 } spw_cuda_survey;
 
 /* Loads the driver and reads attributes. Makes no context. */
-spw_cuda_survey spw_cuda_look(uint32_t device);
+spw_cuda_survey spw_cuda_look(uint32_t ordinal);
 
 /* Fills all but `struct_size` for a device that exists. */
-spw_status spw_cuda_describe(uint32_t device, spw_gpu_info *info);
+spw_status spw_cuda_describe(uint32_t ordinal, spw_gpu_info *info);
 
 /* The device must exist, and have what the back end needs. */
 spw_backend_open_fn spw_managed_open;
