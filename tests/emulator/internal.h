@@ -221,7 +221,7 @@ uint64_t round_to_granule(uint64_t bytes);
 /* Addresses that the CPU cannot touch, or NULL. */
 char *reserve_addresses(uint64_t bytes, uint64_t alignment);
 void close_addresses(char *start, uint64_t bytes);
-/* Makes whole granules readable, writable and poisoned, at no cost until they are touched. */
+/* Makes whole granules readable, writable and poisoned, and large ones at no cost until touched. */
 void poison_addresses(char *start, uint64_t bytes);
 char *new_storage(uint64_t bytes);
 void free_storage(char *storage, uint64_t bytes);

@@ -59,14 +59,29 @@ static int poison_file(void) {
     return fd;
 }
 
-/* Each granule is a copy-on-write view of one poisoned file. Like a driver's mappings, it is not
- * inherited by a child. */
-void poison_addresses(char *start, uint64_t bytes) {
+/* Each granule is a copy-on-write view of one poisoned file, which costs nothing until touched. */
+static void poison_lazily(char *start, uint64_t bytes) {
     int flags = MAP_FIXED | MAP_PRIVATE | MAP_NORESERVE;
     for (char *at = start; at < start + bytes; at += GRANULE)
         must(mmap(at, GRANULE, PROT_READ | PROT_WRITE, flags, poison_file(), 0) == at,
              "CUDA emulator: mmap");
-    madvise(start, bytes, MADV_DONTFORK);
+}
+
+/* Filling huge pages is several times quicker for memory that does get touched. */
+static void poison_now(char *start, uint64_t bytes) {
+    int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS;
+    must(mmap(start, bytes, PROT_READ | PROT_WRITE, flags, -1, 0) == start, "CUDA emulator: mmap");
+    madvise(start, bytes, MADV_HUGEPAGE);
+    memset(start, EMU_POISON, bytes);
+}
+
+void poison_addresses(char *start, uint64_t bytes) {
+    uint64_t held = counters.device_bytes + counters.managed_bytes + counters.pinned_bytes;
+    if (bytes <= 4 * GRANULE && held <= 128 * GRANULE)
+        poison_now(start, bytes);
+    else
+        poison_lazily(start, bytes);
+    madvise(start, bytes, MADV_DONTFORK); /* like a driver's mappings */
 }
 
 char *new_storage(uint64_t bytes) {

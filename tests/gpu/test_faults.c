@@ -86,9 +86,8 @@ ON_BOTH(faults, after_an_illegal_access_calls_fail_and_the_pool_can_be_destroyed
     launch(BUMP, &block, 0, 8, 1, NULL);
     use_cuda();
     cr_assert_eq(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
-    spw_status status = spw_fill(pool, block, 0, 12 * MIB, NULL);
-    cr_assert_neq(status, SPW_OK);
-    cr_assert(strstr(spw_last_error(), "CUDA_ERROR_ILLEGAL_ADDRESS"), "%s", spw_last_error());
+    FAILS(spw_fill(pool, block, 0, 12 * MIB, NULL), SPW_ERR_DEVICE, "CUDA_ERROR_ILLEGAL_ADDRESS");
+    OK(spw_free(pool, block, NULL));
     spw_pool_destroy(pool);
     cr_assert_eq(emu_count().violations, 1);
 }

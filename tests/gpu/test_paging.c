@@ -47,7 +47,7 @@ ON_BOTH(paging, pages_larger_than_a_staging_buffer_keep_their_bytes) {
     close_pool();
 }
 
-/* The default policy and prefetching, as a training loop would have them. */
+/* An empty name is the default policy. */
 ON_BOTH(paging, small_batches_of_a_block_ten_times_the_cap_move_only_themselves) {
     const uint64_t cap = 8 * MIB, batch = 64 << 10, batches = 200;
     OPEN(.backend = backend, .vram = cap, .ram = 128 * MIB, .disk = NO_DISK, .policy = "");

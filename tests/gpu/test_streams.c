@@ -121,10 +121,10 @@ ON_BOTH(streams, a_warm_allocate_and_free_loop_makes_no_driver_call) {
     for (int i = 0; i < 6; i++) {
         for (int warm_up = 0; warm_up < 3; warm_up++)
             allocate_and_free(kinds[i % 3], streams[i / 3]);
-        uint64_t before = emu_count().calls;
+        uint64_t before = emu_count().own_calls; /* the keeper may still be polling the warm-up */
         for (int round = 0; round < 100; round++)
             allocate_and_free(kinds[i % 3], streams[i / 3]);
-        cr_assert_eq(emu_count().calls, before, "case %d", i);
+        cr_assert_eq(emu_count().own_calls, before, "case %d", i);
         OK(spw_trim(pool, 0));
     }
     close_pool();
