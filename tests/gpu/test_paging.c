@@ -7,6 +7,14 @@ static uint64_t link_bytes(void) {
     return counted.bytes_to_device + counted.bytes_to_host + counted.remote_bytes;
 }
 
+/* Leaves no dirty page in VRAM, whose write-back could land in a later count. */
+static char *load_into_ram(uint64_t bytes, uint64_t value) {
+    char *block = allocate(pool, bytes, SPW_ALLOC_PAGED);
+    sweep(STAMP, block, bytes, value);
+    OK(spw_trim(pool, SPW_TRIM_EVICT));
+    return block;
+}
+
 static void page_through_every_tier(const char *backend, uint32_t paged) {
     enum {
         TILES = 9
@@ -51,8 +59,7 @@ ON_BOTH(paging, pages_larger_than_a_staging_buffer_keep_their_bytes) {
 ON_BOTH(paging, small_batches_of_a_block_ten_times_the_cap_move_only_themselves) {
     const uint64_t cap = 8 * MIB, batch = 64 << 10, batches = 200;
     OPEN(.backend = backend, .vram = cap, .ram = 128 * MIB, .disk = NO_DISK, .policy = "");
-    char *data = allocate(pool, 10 * cap, SPW_ALLOC_PAGED);
-    sweep(STAMP, data, 10 * cap, 1);
+    char *data = load_into_ram(10 * cap, 1);
     uint64_t before = link_bytes();
     for (uint64_t i = 0; i < batches; i++)
         OK(try_apply(VERIFY, data, i * 617 % (10 * cap / batch) * batch, batch, 1, SPW_IN_PLACE,
@@ -66,8 +73,7 @@ ON_BOTH(paging, an_array_larger_than_the_card_stays_in_ram_while_batches_are_gat
     setenv("CUDA_EMULATOR_VRAM", "40M", 1);
     const uint64_t bytes = 80 * MIB, batch = 64 << 10;
     OPEN(.backend = backend, .ram = 128 * MIB, .disk = NO_DISK);
-    spw_range all = {allocate(pool, bytes, SPW_ALLOC_PAGED), bytes, SPW_READ, NULL};
-    sweep(STAMP, (char *)all.start, bytes, 2);
+    spw_range all = {load_into_ram(bytes, 2), bytes, SPW_READ, NULL};
     uint64_t before = 0;
     for (uint64_t step = 0; step <= 20; step++) {
         spw_lease lease;
@@ -84,8 +90,8 @@ ON_BOTH(paging, an_array_larger_than_the_card_stays_in_ram_while_batches_are_gat
 ON_BOTH(paging, a_sweep_of_a_tensor_above_the_cap_reads_only_the_excess_over_the_link) {
     const uint64_t cap = 20 * MIB, bytes = 24 * MIB, sweeps = 4;
     OPEN(.backend = backend, .vram = cap, .ram = 64 * MIB, .disk = NO_DISK, .policy = "");
-    char *tensor = allocate(pool, bytes, SPW_ALLOC_PAGED);
-    apply(STAMP, tensor, bytes, 3, NULL);
+    char *tensor = load_into_ram(bytes, 3);
+    apply(VERIFY, tensor, bytes, 3, NULL);
     uint64_t before = link_bytes();
     for (uint64_t i = 0; i < sweeps; i++)
         apply(VERIFY, tensor, bytes, 3, NULL);
