@@ -11,6 +11,10 @@ add_library(molecule_parse OBJECT parse.cpp)
 target_include_directories(molecule_parse SYSTEM PRIVATE ${GEMMI_INCLUDE_DIR})
 target_include_directories(molecule_parse PRIVATE ${PROJECT_SOURCE_DIR}/include)
 target_compile_options(molecule_parse PRIVATE -Og -g1)
+if(SPILLWAY_SANITIZE)
+  # gemmi hashes a negative residue number with a left shift, which GCC and Clang both define.
+  target_compile_options(molecule_parse PRIVATE -fno-sanitize=shift-base)
+endif()
 
 # All but main() and the CUDA path, which the tests build a second time for the emulator.
 add_library(molecule STATIC

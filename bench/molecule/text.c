@@ -71,7 +71,10 @@ static void narrow_utf16(buffer *text) {
 static void tidy(buffer *text) {
     size_t size = 0;
     for (size_t i = 0; i < text->size; i++) {
-        if (has_at(text, i, "\xef\xbb\xbf")) { /* a byte-order mark; joined files have several */
+        if (text->byte[i] < 0x80 && text->byte[i] != '\r') {
+            text->byte[size++] = text->byte[i];
+        } else if (has_at(text, i,
+                          "\xef\xbb\xbf")) { /* a byte-order mark; joined files have several */
             i += 2;
         } else if (has_at(text, i, "\xc2\xa0")) { /* a no-break space, from a web page */
             text->byte[size++] = ' ';
@@ -79,7 +82,7 @@ static void tidy(buffer *text) {
         } else if (text->byte[i] >= 0x80) { /* an author's name, which CIF's grammar forbids */
             text->byte[size++] = '?';
         } else if (!has_at(text, i, "\r\n")) {
-            text->byte[size++] = text->byte[i] == '\r' ? '\n' : text->byte[i];
+            text->byte[size++] = '\n';
         }
     }
     if (size && text->byte[size - 1] == END_OF_FILE_MARK)

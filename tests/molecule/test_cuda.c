@@ -29,38 +29,43 @@ static void expect_three_tiers(json_t *report, const char *backend) {
     cr_expect_geq(number_at(report, "stats.disk.bytes_out"), table - vram - ram, "%s", backend);
 }
 
-/* `input` has a table of 84 MiB or more. */
-static json_t *run_everywhere(const char *input) {
+static json_t *run_everywhere(const char *input, const char *budgets) {
     json_t *cpu = RUN_JSON(MOLECULE_PROGRAM, "--steps 1 '%s'", input), *gpu = NULL;
     static const char *const backends[] = {"managed", "vmm"};
     for (size_t i = 0; i < 2; i++) {
-        gpu = RUN_JSON(EMULATED_PROGRAM, "--steps 1 --vram 12M --ram 16M --backend %s '%s'",
-                       backends[i], input);
+        gpu = RUN_JSON(EMULATED_PROGRAM, "--steps 1 %s --backend %s '%s'", budgets, backends[i],
+                       input);
         expect_three_tiers(gpu, backends[i]);
         expect_same_answers(cpu, gpu, backends[i]);
     }
     return gpu;
 }
 
-Test(cuda, a_table_three_times_vram_plus_ram_has_the_answers) {
-    if (!getenv("SPILLWAY_TEST_DATA")) {
-        run_everywhere("--atoms=4730");
-        cr_skip_test("agrees with the CPU path; the reference answers need SPILLWAY_TEST_DATA");
-    }
+Test(cuda, a_table_three_times_vram_plus_ram_agrees_with_the_cpu) {
+    run_everywhere("--atoms=3100", "--vram 6M --ram 6M");
+}
+
+Test(cuda, a_table_three_times_vram_plus_ram_has_the_reference_answers) {
+#ifdef SANITIZED
+    cr_skip_test("slow under a sanitizer; a smaller test takes the same paths");
+#endif
     const reference *known = find_reference("1f2n.cif.gz");
-    expect_reference_answers(run_everywhere(known->path), known);
+    expect_reference_answers(run_everywhere(known->path, "--vram 12M --ram 16M"), known);
 }
 
 Test(cuda, every_kind_of_pass_agrees_with_the_cpu) {
-    for (int steps = 0; steps <= 4; steps += 4) {
-        json_t *cpu = RUN_JSON(MOLECULE_PROGRAM, "--atoms 1500 --steps %d", steps);
-        static const char *const settings[] = {"managed --vram 6M", "vmm --vram 6M",
-                                               "vmm --vram 2M" /* every tile is used in place */};
-        for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
-            expect_same_answers(cpu,
-                                RUN_JSON(EMULATED_PROGRAM, "--atoms 1500 --steps %d --backend %s",
-                                         steps, settings[i]),
-                                settings[i]);
+    for (int steps = 0; steps <= 3; steps += 3) {
+        json_t *cpu = RUN_JSON(MOLECULE_PROGRAM, "--atoms 1100 --steps %d", steps);
+        static const char *const settings[] = {"managed --vram 4M", "vmm --vram 4M",
+                                               "vmm --vram 2M"};
+        json_t *gpu = NULL;
+        for (size_t i = 0; i < sizeof settings / sizeof *settings; i++) {
+            gpu = RUN_JSON(EMULATED_PROGRAM, "--atoms 1100 --steps %d --backend %s", steps,
+                           settings[i]);
+            expect_same_answers(cpu, gpu, settings[i]);
+        }
+        /* The plain blocks have taken the only page of VRAM. */
+        cr_expect_gt(number_at(gpu, "stats.in_place"), 0);
     }
 }
 

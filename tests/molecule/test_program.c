@@ -5,7 +5,7 @@
 
 TestSuite(program, .init = scratch_create, .fini = program_tear_down);
 
-#define SMALL "--atoms 2100 --steps 2" /* 16.8 MiB */
+#define SMALL "--atoms 1700 --steps 2" /* 11 MiB */
 
 Test(program, answers_do_not_depend_on_memory_or_threads) {
     json_t *resident = RUN_JSON(MOLECULE_PROGRAM, SMALL " --ram 512M --threads 1");
@@ -14,7 +14,7 @@ Test(program, answers_do_not_depend_on_memory_or_threads) {
     static const char *const settings[] = {
         "--ram 8M --threads 3",
         "--ram 2M --threads 2 --policy lru",
-        "--ram 12M --page 4M --prefetch off",
+        "--ram 8M --page 4M --prefetch off",
         "--ram 6M --guard on --policy mru",
         "--ram 8M --page 16M", /* no page fits, so all of it is used in place */
     };

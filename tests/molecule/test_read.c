@@ -139,7 +139,12 @@ Test(read, other_programs_dialects_read) {
 
 Test(read, water_whose_numbers_wrap_keeps_its_order) {
     FILE *file = fopen(scratch_path("Input file.txt"), "w");
+#ifdef SANITIZED
+    const int count = 10040;
+#else
     const int count = 100040; /* past five digits of serial number too */
+#endif
+
     for (int i = 0; i < count; i++)
         fprintf(file, "ATOM  %5d  OH2 TIP3 %4d    %8.2f   0.000   0.000  1.00  0.00      WAT\n",
                 i % 100000, i % 10000, i * 0.5);

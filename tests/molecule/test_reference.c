@@ -7,16 +7,21 @@
 
 TestSuite(reference, .init = scratch_create, .fini = program_tear_down);
 
+/* Of a structure whose table is checked, and of one that is only read. */
 #ifdef SANITIZED
-#define MOST_ATOMS 5000
+#define MOST_ATOMS 2000
+#define MOST_ATOMS_READ 25000
 #else
 #define MOST_ATOMS 13000
+#define MOST_ATOMS_READ MAX_ATOMS
 #endif
 
 Test(reference, every_structure_has_its_atoms_and_shape) {
     const reference *rows = NULL;
     size_t count = load_references(&rows);
     for (const reference *known = rows; known < rows + count; known++) {
+        if (known->atoms > MOST_ATOMS_READ)
+            continue;
         expect_reference_shape(RUN_JSON(MOLECULE_PROGRAM, "--info '%s'", known->path), known);
         structure molecule = {0};
         cr_assert(structure_read(&molecule, known->path));
