@@ -220,14 +220,20 @@ void spw_classic_victim(void *policy, const spw_need *need, spw_advice *advice) 
     advice->page = page;
 }
 
+static uint64_t free_pages(const spw_policy_host *host) {
+    uint64_t live = host->used_pages[host->fast_tier] - host->dead_pages[host->fast_tier];
+    uint64_t budget = host->budget_pages[host->fast_tier];
+    return budget > live ? budget - live : 0;
+}
+
 static uint32_t next_refill(classic *self) {
     const spw_policy_host *host = self->order.host;
     uint32_t fast = host->fast_tier;
-    uint64_t live = host->used_pages[fast] - host->dead_pages[fast];
     uint64_t most_slack = host->budget_pages[fast] / 2;
     if (self->slack > most_slack)
         self->slack = (uint32_t)most_slack;
-    if (self->freeing || live + self->slack >= host->budget_pages[fast])
+    uint64_t made_room = host->one_copy ? spw_window_pages(host, self->clean, self->extent) : 0;
+    if (self->freeing || free_pages(host) <= self->slack + made_room)
         return SPW_NO_PAGE;
     while (self->lists[EVICTED].count) {
         uint32_t page = self->lists[EVICTED].newest;
@@ -249,8 +255,25 @@ void spw_classic_next_fetch(void *policy, spw_advice *advice) {
     advice->page = page;
 }
 
+/* Where a page cannot be written and kept, an eviction is followed by enough more to leave the
+ * window free. Pages that do fit come back into that room without forcing another. */
+static void evict_early(classic *self, spw_advice *advice) {
+    const spw_policy_host *host = self->order.host;
+    uint32_t page = SPW_NO_PAGE;
+    if (free_pages(host) < self->early.wanted)
+        page = self->ops->victim(&self->order, SPW_NO_PAGE);
+    if (page == SPW_NO_PAGE || host->page_state(host, page) & SPW_PAGE_LEASED) {
+        self->early.wanted = 0;
+        return;
+    }
+    advice->page = self->victim = page;
+    advice->evict = 1;
+}
+
 void spw_classic_next_write(void *policy, spw_advice *advice) {
     classic *self = policy;
-    if (self->early.wanted)
+    if (self->early.wanted && self->order.host->one_copy)
+        evict_early(self, advice);
+    else if (self->early.wanted)
         advice->page = spw_early_write_next(&self->early, self->ops->coldest(&self->order));
 }

@@ -28,7 +28,7 @@ spw_status rig_try(spw_options options) {
 void rig_open(const char *policy, uint64_t pages, bool prefetch) {
     spw_options options = {
         .policy = policy, .vram = pages * PAGE, .prefetch = prefetch ? SPW_ON : SPW_OFF};
-    assert_ok(rig_try(options));
+    OK(rig_try(options));
 }
 
 void rig_close(void) {
@@ -39,18 +39,15 @@ void rig_close(void) {
 }
 
 char *rig_alloc(uint64_t pages) {
-    void *block = NULL;
-    assert_ok(spw_alloc(pool, pages * PAGE, SPW_ALLOC_PAGED, NULL, &block));
-    return block;
+    return allocate(pool, pages * PAGE, SPW_ALLOC_PAGED);
 }
 
 bool rig_op(const char *start, uint64_t bytes, uint32_t mode, uint64_t ns) {
     uint64_t misses = rig_stats().misses, end_ns = 0;
-    spw_lease lease = 0;
-    if (spw_acquire(pool, &(spw_range){start, bytes, mode, NULL}, 1, NULL, &lease) ||
-        spw_model_launch(pool, lease, ns, NULL, &end_ns) || spw_release(pool, lease) ||
-        spw_model_advance(pool, end_ns, NULL))
-        cr_assert_fail("%s", spw_last_error());
+    spw_lease lease = lease_one(pool, start, bytes, mode, NULL);
+    OK(spw_model_launch(pool, lease, ns, NULL, &end_ns));
+    OK(spw_release(pool, lease));
+    OK(spw_model_advance(pool, end_ns, NULL));
     return rig_stats().misses > misses;
 }
 
@@ -62,9 +59,7 @@ uint64_t rig_sweep(const char *block, uint64_t pages, uint64_t stride, uint32_t 
 }
 
 spw_stats rig_stats(void) {
-    spw_stats stats = {.struct_size = sizeof stats};
-    spw_get_stats(pool, &stats);
-    return stats;
+    return stats_of(pool);
 }
 
 uint64_t rig_pages_in(void) {

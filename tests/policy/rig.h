@@ -2,6 +2,7 @@
 #ifndef SPW_TESTS_POLICY_RIG_H
 #define SPW_TESTS_POLICY_RIG_H
 
+#include "support/expect.h"
 #include "system/scratch.h"
 #include <spillway/model.h>
 #include <spillway/policy.h>
@@ -9,8 +10,6 @@
 
 #define PAGE (2 * MIB)
 #define COPY_NS UINT64_C(100000) /* of one page, either way */
-
-#define assert_ok(call) cr_assert((call) == SPW_OK, "%s: %s", #call, spw_last_error())
 
 extern spw_pool *pool;
 extern char warnings[4096]; /* one a line */

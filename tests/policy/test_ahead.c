@@ -115,6 +115,31 @@ Test(ahead, early_write_takes_the_wait_out_of_an_overwrite) {
     cr_expect_leq(pages_out[0], pages_out[1] + BUDGET / 4);
 }
 
+static const spw_policy_ops *lru;
+
+/* The model machine keeps copies, so this tells the policy otherwise. */
+static spw_status create_for_one_copy(const spw_policy_host *host, const char *params,
+                                      void *context, void **self, char *error, size_t error_size) {
+    ((spw_policy_host *)host)->one_copy = 1;
+    return lru->create(host, params, context, self, error, error_size);
+}
+
+Test(ahead, with_one_copy_it_evicts_early_and_still_settles_on_data_that_fits) {
+    for (size_t i = 0; !lru || strcmp(lru->name, "lru") != 0; i++)
+        lru = spw_policy_builtin(i);
+    spw_policy_ops ops = *lru;
+    ops.create = create_for_one_copy;
+    OK(rig_try((spw_options){.vram = BUDGET * PAGE, .policy_ops = &ops}));
+    char *block = rig_alloc(PAGES);
+    rig_sweep(block, BUDGET + 4, 4, SPW_OVERWRITE, 4 * COPY_NS);
+    rig_settle();
+    cr_expect_gt(rig_stats().evictions, 4);
+    cr_expect_eq(rig_pages_in(), 0, "the room that was made is not refilled");
+    for (int pass = 0; pass < 6; pass++)
+        rig_op(block, (BUDGET - 2) * PAGE, SPW_WRITE, COPY_NS);
+    cr_expect_not(rig_op(block, (BUDGET - 2) * PAGE, SPW_WRITE, COPY_NS));
+}
+
 /* Pushes a block out with another, frees that, and says how many of its pages come back. */
 static uint64_t pages_refilled(const char *policy, bool trim) {
     rig_open(policy, 16, true);
@@ -122,8 +147,8 @@ static uint64_t pages_refilled(const char *policy, bool trim) {
     rig_op(hot, 8 * PAGE, SPW_OVERWRITE, 0);
     rig_op(other, 16 * PAGE, SPW_OVERWRITE, 0);
     if (trim)
-        assert_ok(spw_trim(pool, SPW_TRIM_EVICT));
-    assert_ok(spw_free(pool, other, NULL));
+        OK(spw_trim(pool, SPW_TRIM_EVICT));
+    OK(spw_free(pool, other, NULL));
     rig_op(small, PAGE, SPW_OVERWRITE, 0);
     rig_settle();
     uint64_t pages = rig_pages_in();
@@ -139,7 +164,7 @@ Test(ahead, free_room_takes_hot_pages_back_but_not_after_a_trim) {
 
 Test(ahead, a_raised_budget_takes_back_the_hottest_pages) {
     char *block = filled_block("lru");
-    assert_ok(spw_set_budget(pool, SPW_TIER_VRAM, 2 * BUDGET * PAGE));
+    OK(spw_set_budget(pool, SPW_TIER_VRAM, 2 * BUDGET * PAGE));
     rig_settle();
     cr_expect_not(rig_op(block + (PAGES - 2 * BUDGET) * PAGE, 2 * BUDGET * PAGE, SPW_READ, 0));
 }

@@ -49,11 +49,10 @@ Test(orders, a_long_lease_is_never_the_victim_and_is_one_again_afterwards) {
         rig_open(spw_policy_builtin(i)->name, 4, false);
         char *held = rig_alloc(2), *block = rig_alloc(8);
         spw_lease lease = 0;
-        assert_ok(
-            spw_acquire(pool, &(spw_range){held, 2 * PAGE, SPW_WRITE, NULL}, 1, NULL, &lease));
+        OK(spw_acquire(pool, &(spw_range){held, 2 * PAGE, SPW_WRITE, NULL}, 1, NULL, &lease));
         rig_sweep(block, 8, 1, SPW_WRITE, 0);
         cr_expect_not(rig_op(held, 2 * PAGE, SPW_READ, 0));
-        assert_ok(spw_release(pool, lease));
+        OK(spw_release(pool, lease));
         rig_op(block, 4 * PAGE, SPW_WRITE, 0);
         cr_expect_eq(rig_stats().in_place, 0, "%s", spw_policy_builtin(i)->name);
         rig_close();

@@ -28,7 +28,7 @@ static const char *text_of(const char *name) {
 }
 
 static void record(void) {
-    assert_ok(rig_try((spw_options){.policy = "lru", .trace = scratch_path("t")}));
+    OK(rig_try((spw_options){.policy = "lru", .trace = scratch_path("t")}));
 }
 
 static void expect_recorded(const char *expected) {
@@ -37,8 +37,8 @@ static void expect_recorded(const char *expected) {
 }
 
 static void launch_and_release(spw_lease lease, uint64_t ns) {
-    assert_ok(spw_model_launch(pool, lease, ns, NULL, NULL));
-    assert_ok(spw_release(pool, lease));
+    OK(spw_model_launch(pool, lease, ns, NULL, NULL));
+    OK(spw_release(pool, lease));
 }
 
 Test(recorder, queued_ops_get_their_own_times_without_the_waits) {
@@ -50,10 +50,10 @@ Test(recorder, queued_ops_get_their_own_times_without_the_waits) {
                           {a, PAGE, SPW_WRITE, NULL}};
     spw_lease lease = 0;
     for (size_t i = 0; i < 3; i++) {
-        assert_ok(spw_acquire(pool, &ranges[i], i < 2 ? 1 : 2, NULL, &lease));
+        OK(spw_acquire(pool, &ranges[i], i < 2 ? 1 : 2, NULL, &lease));
         launch_and_release(lease, 1000 * (i + 1));
     }
-    assert_ok(spw_free(pool, a, NULL));
+    OK(spw_free(pool, a, NULL));
     rig_settle();
     expect_recorded(HEAD "alloc 1 33554432\nalloc 2 33554432\nop 1000 w:1\nop 2000 w:2\n"
                          "op 3000 r:1@256+512 rw:1@0+2097152\nfree 1\n");
@@ -64,12 +64,12 @@ Test(recorder, growing_and_overlapping_leases_are_spelled_out) {
     char *a = rig_alloc(1), *b = rig_alloc(1);
     spw_lease outer = 0, inner = 0;
     void *output = NULL;
-    assert_ok(spw_acquire(pool, &(spw_range){a, PAGE, SPW_READ, NULL}, 1, NULL, &outer));
-    assert_ok(spw_acquire(pool, NULL, 0, NULL, &inner));
-    assert_ok(spw_lease_alloc(pool, inner, 4096, SPW_ALLOC_PAGED, &output, NULL));
-    assert_ok(spw_lease_add(pool, inner, &(spw_range){b, PAGE, SPW_READ, NULL}, 1));
+    OK(spw_acquire(pool, &(spw_range){a, PAGE, SPW_READ, NULL}, 1, NULL, &outer));
+    OK(spw_acquire(pool, NULL, 0, NULL, &inner));
+    OK(spw_lease_alloc(pool, inner, 4096, SPW_ALLOC_PAGED, &output, NULL));
+    OK(spw_lease_add(pool, inner, &(spw_range){b, PAGE, SPW_READ, NULL}, 1));
     launch_and_release(inner, 700);
-    assert_ok(spw_lease_written(pool, outer, a + 8, 16));
+    OK(spw_lease_written(pool, outer, a + 8, 16));
     launch_and_release(outer, 50);
     rig_settle();
     expect_recorded(HEAD "alloc 1 2097152\nalloc 2 2097152\nacquire 1 r:1\nacquire 2\n"
@@ -80,11 +80,11 @@ Test(recorder, growing_and_overlapping_leases_are_spelled_out) {
 Test(recorder, pins_discards_and_kinds_of_block_are_kept) {
     record();
     void *plain = NULL, *movable = NULL;
-    assert_ok(spw_alloc(pool, 100, 0, NULL, &plain));
-    assert_ok(spw_alloc(pool, PAGE, SPW_ALLOC_MOVABLE, NULL, &movable));
-    assert_ok(spw_unpin(pool, plain, NULL));
-    assert_ok(spw_pin(pool, movable, NULL, NULL));
-    assert_ok(spw_discard(pool, (char *)plain + 10, 20));
+    OK(spw_alloc(pool, 100, 0, NULL, &plain));
+    OK(spw_alloc(pool, PAGE, SPW_ALLOC_MOVABLE, NULL, &movable));
+    OK(spw_unpin(pool, plain, NULL));
+    OK(spw_pin(pool, movable, NULL, NULL));
+    OK(spw_discard(pool, (char *)plain + 10, 20));
     expect_recorded(HEAD "alloc 1 100 plain\nalloc 2 2097152 movable\nunpin 1\npin 2\n"
                          "discard 1@10+20\n");
 }

@@ -18,7 +18,7 @@ static void expect_refused(spw_options options, const char *cause) {
 }
 
 static void expect_named(spw_options options, const char *name) {
-    assert_ok(rig_try(options));
+    OK(rig_try(options));
     cr_expect_str_eq(rig_stats().policy, name);
     rig_close();
 }
@@ -73,7 +73,7 @@ Test(registry, tables_of_other_releases_load) {
     expect_named((spw_options){.policy_ops = &table.ops}, "mine");
 
     table.ops.struct_size = offsetof(spw_policy_ops, next_fetch);
-    assert_ok(rig_try((spw_options){.policy_ops = &table.ops}));
+    OK(rig_try((spw_options){.policy_ops = &table.ops}));
     char *block = rig_alloc(64);
     rig_sweep(block, 64, 1, SPW_WRITE, COPY_NS);
     rig_sweep(block, 64, 1, SPW_WRITE, COPY_NS);

@@ -19,7 +19,7 @@ static void expect_data_survives(spw_options options) {
     options.backend = "host";
     options.ram = PAGES / 3 * PAGE;
     options.dir = scratch;
-    assert_ok(rig_try(options));
+    OK(rig_try(options));
     char *block = rig_alloc(PAGES);
     uint64_t counts[PAGES] = {0};
     unsigned seed = 7;
@@ -28,10 +28,10 @@ static void expect_data_survives(spw_options options) {
         spw_range range = {block + page * PAGE, PAGE, counts[page] ? SPW_WRITE : SPW_OVERWRITE,
                            NULL};
         spw_lease lease = 0;
-        assert_ok(spw_acquire(pool, &range, 1, NULL, &lease));
+        OK(spw_acquire(pool, &range, 1, NULL, &lease));
         cr_assert(!counts[page] || *(uint64_t *)range.data == counts[page] * PAGES + page);
         *(uint64_t *)range.data = ++counts[page] * PAGES + page;
-        assert_ok(spw_release(pool, lease));
+        OK(spw_release(pool, lease));
     }
     cr_expect_gt(rig_stats().tier[SPW_TIER_DISK].bytes_out, 0);
     cr_expect_leq(rig_stats().tier[SPW_TIER_RAM].peak_bytes, options.ram);
@@ -81,12 +81,11 @@ Test(safety, nonsense_does_no_harm_to_real_data) {
 
 Test(safety, nonsense_breaks_no_invariant_and_an_idle_pool_comes_to_rest) {
     static unsigned seed = 2;
-    assert_ok(
-        rig_try((spw_options){.vram = 6 * PAGE, .policy_ops = &nonsense, .policy_context = &seed}));
+    OK(rig_try((spw_options){.vram = 6 * PAGE, .policy_ops = &nonsense, .policy_context = &seed}));
     char *block = rig_alloc(PAGES);
     for (int pass = 0; pass < 40; pass++) {
         rig_sweep(block, PAGES, 1 + pass % 4, pass % 3 ? SPW_WRITE : SPW_READ, COPY_NS);
-        assert_ok(spw_check(pool));
+        OK(spw_check(pool));
     }
     rig_settle();
     cr_expect_eq(rig_stats().moves_pending, 0);
