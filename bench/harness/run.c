@@ -141,13 +141,14 @@ static void consult(run *r, oracle *o) {
     r->replay.position = &o->position;
 }
 
-/* Runs Belady's order on demand, on the model machine, to learn its moves. */
-static bool plan_ahead(const run *r, const future *f, schedule *plan) {
+/* Runs Belady's order on demand, on the model machine, to learn its moves. It is
+ * denied `spare` bytes of the budget, which the schedule can then use to start them sooner. */
+static bool plan_ahead(const run *r, const future *f, uint64_t spare, schedule *plan) {
     uint64_t budget = r->options.vram ? r->options.vram : r->options.ram;
     oracle o = {.future = f, .fill = plan};
     run rehearsal = {.settings = r->settings,
                      .options = {.struct_size = sizeof(spw_options),
-                                 .vram = budget,
+                                 .vram = budget - spare,
                                  .prefetch = SPW_OFF,
                                  .log = SPW_LOG_OFF,
                                  .page = f->page_bytes},
@@ -159,19 +160,44 @@ static bool plan_ahead(const run *r, const future *f, schedule *plan) {
     return ok;
 }
 
+static bool foresee(run r, const future *f, uint64_t spare) {
+    schedule plan;
+    schedule_init(&plan, (uint32_t)r.replay.script->order.count);
+    oracle o = {.future = f, .follow = &plan};
+    bool ok = !r.settings->prefetch || plan_ahead(&r, f, spare, &plan);
+    consult(&r, &o);
+    ok = ok && execute(&r, r.settings->backend != NULL);
+    schedule_destroy(&plan);
+    return ok;
+}
+
+/* On a sweep the victim is the page just used, so with the fewest bytes no copy overlaps any work.
+ * A few pages kept spare cure that, and are worth it for 3% more bytes and 5% more speed. */
+static void try_spare_room(const run *r, const future *f) {
+    const result *tight = r->out;
+    uint64_t spare = least(tight->bytes_in * 3 / 100, tight->budget / 8);
+    spare -= spare % f->page_bytes;
+    if (!spare || result_speed(tight) > 1 / 1.05)
+        return;
+    result roomy = {.budget = tight->budget};
+    run again = *r;
+    again.out = &roomy;
+    again.replay.timeline = r->replay.timeline ? zeroed(1, sizeof(timeline)) : NULL;
+    if (foresee(again, f, spare) && result_speed(&roomy) >= 1.05 * result_speed(tight) &&
+        roomy.bytes_in <= tight->bytes_in * 103 / 100) {
+        *r->out = roomy;
+        if (r->replay.timeline)
+            *r->replay.timeline = *again.replay.timeline;
+    }
+    free(again.replay.timeline);
+}
+
 static void run_belady(run *r) {
     future f;
-    schedule plan;
-    schedule_init(&plan, (uint32_t)r->replay.script->order.count);
-    oracle o = {.future = &f, .follow = &plan};
-    if (!future_make(&f, r->replay.script, r->settings->page_bytes)) {
+    if (!future_make(&f, r->replay.script, r->settings->page_bytes))
         fail(r, "too many page uses to foresee; try fewer steps or a larger --page");
-    } else if (!r->settings->prefetch || plan_ahead(r, &f, &plan)) {
-        run clairvoyant = *r;
-        consult(&clairvoyant, &o);
-        execute(&clairvoyant, r->settings->backend != NULL);
-    }
-    schedule_destroy(&plan);
+    else if (foresee(*r, &f, 0) && r->settings->prefetch && !r->settings->backend)
+        try_spare_room(r, &f);
     future_destroy(&f);
 }
 

@@ -4,6 +4,7 @@
 #include "run.h"
 #include "workloads.h"
 #include <pthread.h>
+#include <spillway/machine.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +20,24 @@ static bool load_trace(const settings *s, const char *name, trace *t) {
     if (!is_file && workload_make(name, &generate, t))
         return true;
     return trace_read(name, &(read_settings){s->page_bytes, s->size_divisor, s->whole}, t);
+}
+
+/* A share of a large trace can be more RAM than there is, and the kernel would kill something. */
+static bool fits_machine(const settings *s, const trace *t, uint64_t budget) {
+    spw_options options = {.struct_size = sizeof options, .backend = "host", .dir = s->dir};
+    spw_machine_info machine = {.struct_size = sizeof machine};
+    uint64_t needed = least(budget, t->peak_bytes);
+    if (s->ram && size_for_trace("--ram", s->ram, t, &budget))
+        needed = least(settings_on_host(s) ? needed : t->peak_bytes, budget);
+    else if (!settings_on_host(s))
+        return true; /* the pool's default is safe */
+    if (spw_get_machine_info(&options, &machine) != SPW_OK)
+        return complain("%s", spw_last_error());
+    return needed <= machine.ram_available_bytes ||
+           complain("%s would hold %s of RAM, and %s is available: lower the budget, or use "
+                    "--divide-sizes",
+                    t->name, bytes_text((double)needed).text,
+                    bytes_text((double)machine.ram_available_bytes).text);
 }
 
 static bool prepare_subject(const settings *s, const char *name, subject *sub) {
@@ -41,6 +60,8 @@ static bool prepare_subject(const settings *s, const char *name, subject *sub) {
         if (sub->budgets[i] < s->page_bytes)
             return complain("%s: a budget of %s is less than one page (%s)", t->name, text,
                             bytes_text((double)s->page_bytes).text);
+        if (s->backend && !fits_machine(s, t, sub->budgets[i]))
+            return false;
     }
     return script_make(&sub->script, t, (uint32_t)s->warmup, (uint32_t)s->steps, s->shuffle,
                        s->seed);

@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 /* The parts of the harness have their own MIB. */
+#include "support/expect.h"
 #include "system/scratch.h"
 #undef MIB
 #include "util.h"

@@ -77,8 +77,14 @@ Test(command, the_clairvoyant_schedule_makes_the_same_moves_sooner) {
     bench_json("uniform --policy belady --prefetch off --divide-times 2");
     double bytes = figure(0, "bytes_in"), speed = figure(0, "speed");
     bench_json("uniform --policy belady --divide-times 2");
-    cr_expect_eq(figure(0, "bytes_in"), bytes);
+    cr_expect_leq(figure(0, "bytes_in"), 1.03 * bytes);
     cr_expect_gt(figure(0, "speed"), speed + 0.2);
+}
+
+Test(command, the_clairvoyant_schedule_overlaps_a_sweep_too) {
+    bench_json("sweep --policy belady,mru");
+    cr_expect_geq(figure(0, "speed"), 0.95 * figure(1, "speed"));
+    cr_expect_leq(figure(0, "bytes_in"), 1.03 * 512 * MIB);
 }
 
 Test(command, read_ahead_does_not_push_out_a_working_set_that_just_fits) {

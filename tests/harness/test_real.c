@@ -23,6 +23,12 @@ Test(real, host) {
     expect_checked("host", "--backend host --ram 20M");
 }
 
+Test(real, a_budget_beyond_the_machine_is_refused_before_anything_runs) {
+    scratch_write("t", "alloc 1 60000000000000\nop 1 r:1@0+1\n");
+    cr_expect_eq(bench("t --backend host --dir . --disk 0"), 2);
+    expect_contains(errors, "would hold 27.3 TiB of RAM");
+}
+
 static void use_emulator(void) {
 #ifdef EMULATOR_DIR
     setenv("LD_LIBRARY_PATH", EMULATOR_DIR, 1);

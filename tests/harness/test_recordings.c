@@ -15,11 +15,6 @@ enum {
 static spw_pool *pool;
 static void *tiles[TILES];
 
-static void must(spw_status status) {
-    if (status != SPW_OK)
-        cr_assert_fail("%s", spw_last_error());
-}
-
 static void begin(void) {
     spw_options options = {.struct_size = sizeof options,
                            .vram = 10 * PAGE,
@@ -29,9 +24,9 @@ static void begin(void) {
     spw_model_machine machine = {.struct_size = sizeof machine,
                                  .link_bytes_per_s = 25000000000,
                                  .disk_bytes_per_s = 7000000000};
-    must(spw_model_create(&options, &machine, &pool));
+    OK(spw_model_create(&options, &machine, &pool));
     for (int i = 0; i < TILES; i++)
-        must(spw_alloc(pool, 2 * PAGE, SPW_ALLOC_PAGED, NULL, &tiles[i]));
+        OK(spw_alloc(pool, 2 * PAGE, SPW_ALLOC_PAGED, NULL, &tiles[i]));
 }
 
 /* An op as a framework makes it: it allocates its output inside the lease, and returns that. */
@@ -40,18 +35,18 @@ static void *op(int tile, uint32_t mode, void *input) {
                           {input, input ? SPW_TO_END : 0, SPW_READ, NULL}};
     spw_lease lease = 0;
     void *result = NULL;
-    must(spw_acquire(pool, ranges, 2, NULL, &lease));
-    must(spw_lease_alloc(pool, lease, PAGE, SPW_ALLOC_PAGED, &result, NULL));
-    must(spw_model_launch(pool, lease, OP_NS, NULL, NULL));
-    must(spw_release(pool, lease));
-    must(spw_free(pool, input, NULL));
+    OK(spw_acquire(pool, ranges, 2, NULL, &lease));
+    OK(spw_lease_alloc(pool, lease, PAGE, SPW_ALLOC_PAGED, &result, NULL));
+    OK(spw_model_launch(pool, lease, OP_NS, NULL, NULL));
+    OK(spw_release(pool, lease));
+    OK(spw_free(pool, input, NULL));
     return result;
 }
 
 static spw_stats finish(void) {
     spw_stats stats = {.struct_size = sizeof stats};
-    must(spw_get_stats(pool, &stats));
-    must(spw_model_advance(pool, UINT64_C(1) << 40, NULL));
+    OK(spw_get_stats(pool, &stats));
+    OK(spw_model_advance(pool, UINT64_C(1) << 40, NULL));
     spw_pool_destroy(pool);
     return stats;
 }
@@ -63,7 +58,7 @@ static spw_stats record_loop(bool carries_over) {
         for (int i = 0; i < TILES; i++)
             value = op(i, step ? SPW_WRITE : SPW_OVERWRITE, value);
         if (!carries_over) {
-            must(spw_free(pool, value, NULL));
+            OK(spw_free(pool, value, NULL));
             value = NULL;
         }
     }
