@@ -86,6 +86,12 @@ static uint64_t size_option(const char *text, const trace *t) {
     return text && size_for_trace("size", text, t, &bytes) && !bytes ? SPW_SIZE_ZERO : bytes;
 }
 
+/* A tier that is never the limit, even with every block rounded up to pages. The pool's tables grow
+ * with its budgets, so it is no larger than that. */
+static uint64_t ample(const trace *t, uint64_t page_bytes) {
+    return 4 * t->peak_bytes + 1024 * page_bytes;
+}
+
 static void set_options(run *r, uint64_t budget) {
     const settings *s = r->settings;
     const trace *t = r->replay.script->trace;
@@ -102,8 +108,10 @@ static void set_options(run *r, uint64_t budget) {
     if (settings_on_host(s)) {
         options->ram = options->ram ? least(options->ram, budget) : budget;
         options->vram = 0;
-    } else if (!s->backend && s->ram && !s->disk) {
-        options->disk = 2 * t->peak_bytes + 32768 * s->page_bytes; /* never the limit */
+    } else if (!s->backend && !s->ram) {
+        options->ram = ample(t, s->page_bytes);
+    } else if (!s->backend && !s->disk) {
+        options->disk = ample(t, s->page_bytes);
     }
 }
 
@@ -149,6 +157,7 @@ static bool plan_ahead(const run *r, const future *f, uint64_t spare, schedule *
     run rehearsal = {.settings = r->settings,
                      .options = {.struct_size = sizeof(spw_options),
                                  .vram = budget - spare,
+                                 .ram = ample(f->script->trace, f->page_bytes),
                                  .prefetch = SPW_OFF,
                                  .log = SPW_LOG_OFF,
                                  .page = f->page_bytes},

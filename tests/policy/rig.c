@@ -18,7 +18,7 @@ spw_status rig_try(spw_options options) {
     if (options.backend)
         return spw_pool_create(&options, &pool);
     options.vram = options.vram ? options.vram : 16 * PAGE;
-    options.ram = 16 * GIB;
+    options.ram = 2 * GIB;
     spw_model_machine machine = {.struct_size = sizeof machine,
                                  .link_bytes_per_s = PAGE * (1000000000 / COPY_NS),
                                  .disk_bytes_per_s = GIB};
