@@ -29,11 +29,12 @@ static void expect_three_tiers(json_t *report, const char *backend) {
     cr_expect_geq(number_at(report, "stats.disk.bytes_out"), table - vram - ram, "%s", backend);
 }
 
+/* Two steps, so that what an update wrote has to come back from the disk too. */
 static json_t *run_everywhere(const char *input, const char *budgets) {
-    json_t *cpu = RUN_JSON(MOLECULE_PROGRAM, "--steps 1 '%s'", input), *gpu = NULL;
+    json_t *cpu = RUN_JSON(MOLECULE_PROGRAM, "--steps 2 '%s'", input), *gpu = NULL;
     static const char *const backends[] = {"managed", "vmm"};
     for (size_t i = 0; i < 2; i++) {
-        gpu = RUN_JSON(EMULATED_PROGRAM, "--steps 1 %s --backend %s '%s'", budgets, backends[i],
+        gpu = RUN_JSON(EMULATED_PROGRAM, "--steps 2 %s --backend %s '%s'", budgets, backends[i],
                        input);
         expect_three_tiers(gpu, backends[i]);
         expect_same_answers(cpu, gpu, backends[i]);
