@@ -25,13 +25,13 @@ typedef struct spw_keeper_setup {
     unsigned movers[SPW_MAX_LANES]; /* threads in each lane */
 } spw_keeper_setup;
 
-spw_status spw_keeper_start(const spw_keeper_setup *setup, spw_keeper **keeper);
+spw_status spw_keeper_start(const spw_keeper_setup *setup, spw_keeper **started);
 
 /* Without the monitor. Lets running moves end, abandons queued ones and joins the threads. */
 void spw_keeper_stop(spw_keeper *keeper);
 
 /* With the monitor. A lane runs demand moves first, and otherwise in order. */
-void spw_keeper_submit(spw_keeper *keeper, unsigned lane, spw_move *move);
+void spw_keeper_submit(spw_keeper *keeper, unsigned which, spw_move *move);
 
 /* The bodies of a real back end's `wait` and `now`. */
 void spw_keeper_wait(spw_keeper *keeper, uint64_t deadline_ns, bool fences);

@@ -15,9 +15,6 @@ typedef struct request {
     const spw_extent *extents, *end;
 } request;
 
-#define EACH_EXTENT(extent, wanted)                                                                \
-    for (const spw_extent *extent = (wanted)->extents; (extent) < (wanted)->end; (extent)++)
-
 static inline bool in_transit(const spw_page *page) {
     return (page->planned && !spw_plan_unseen(page, &page->plan)) ||
            (page->moving && !spw_plan_unseen(page, &page->running));
@@ -97,7 +94,7 @@ static bool route(spw_pool *pool, spw_page *page, const spw_extent *extent) {
 
 /* A page that finds no room now gets another try when its turn comes to be waited for. */
 static void route_all(const request *wanted) {
-    EACH_EXTENT(extent, wanted) {
+    for (const spw_extent *extent = wanted->extents; extent < wanted->end; extent++) {
         for (uint32_t i = 0; i < extent->count; i++) {
             route(wanted->pool, &wanted->pool->pages[extent->first + i], extent);
             spw_transfers_pump(wanted->pool);
@@ -107,8 +104,8 @@ static void route_all(const request *wanted) {
 
 static spw_status no_room(const request *wanted) {
     uint64_t bytes = 0;
-    EACH_EXTENT(extent, wanted)
-    bytes += extent->bytes;
+    for (const spw_extent *extent = wanted->extents; extent < wanted->end; extent++)
+        bytes += extent->bytes;
     spw_pool *pool = wanted->pool;
     unsigned tier = pool->backend->place_tier;
     if (tier == SPW_NO_TIER || wanted->extents->block->span->kind == SPW_KIND_DEVICE)
@@ -154,7 +151,7 @@ static spw_status await_all(const request *wanted) {
     spw_pool *pool = wanted->pool;
     for (bool waited = true; waited;) {
         waited = false;
-        EACH_EXTENT(extent, wanted) {
+        for (const spw_extent *extent = wanted->extents; extent < wanted->end; extent++) {
             for (uint32_t i = 0; i < extent->count; i++) {
                 spw_page *page = &pool->pages[extent->first + i];
                 if (is_ready(pool, page))
@@ -191,7 +188,7 @@ static void withdraw(const request *wanted) {
     spw_pool *pool = wanted->pool;
     char cause[SPW_MESSAGE_BYTES];
     snprintf(cause, sizeof cause, "%s", spw_last_error());
-    EACH_EXTENT(extent, wanted) {
+    for (const spw_extent *extent = wanted->extents; extent < wanted->end; extent++) {
         for (uint32_t i = 0; i < extent->count; i++) {
             spw_page *page = &pool->pages[extent->first + i];
             unclaim(page);
@@ -201,7 +198,7 @@ static void withdraw(const request *wanted) {
             spw_plan_refill(pool, page);
         }
     }
-    EACH_EXTENT(extent, wanted) {
+    for (const spw_extent *extent = wanted->extents; extent < wanted->end; extent++) {
         for (uint32_t i = 0; i < extent->count; i++) {
             const spw_page *page = &pool->pages[extent->first + i];
             while (pool->latched == SPW_OK && !page->claims &&
@@ -209,7 +206,7 @@ static void withdraw(const request *wanted) {
                 spw_wait(pool, spw_deadline(pool));
         }
     }
-    EACH_EXTENT(extent, wanted) {
+    for (const spw_extent *extent = wanted->extents; extent < wanted->end; extent++) {
         spw_block_released(pool, extent->block);
         spw_block_completed(pool, extent->block);
     }
@@ -220,7 +217,7 @@ spw_status spw_lease_grant(spw_pool *pool, spw_lease_record *lease, uint32_t cou
     const spw_extent *added = count ? &lease->extents[lease->count] : NULL;
     const request wanted = {pool, lease, added, count ? added + count : NULL};
     bool ready = true;
-    EACH_EXTENT(extent, &wanted) {
+    for (const spw_extent *extent = added; extent < wanted.end; extent++) {
         if (lease->serial)
             spw_extent_tell(pool, SPW_EVENT_USE, extent, lease->serial);
         ready &= claim(&wanted, extent);
@@ -240,8 +237,8 @@ spw_status spw_lease_grant(spw_pool *pool, spw_lease_record *lease, uint32_t cou
         if (status != SPW_OK)
             return status;
     }
-    EACH_EXTENT(extent, &wanted)
-    grant(&wanted, extent);
+    for (const spw_extent *extent = added; extent < wanted.end; extent++)
+        grant(&wanted, extent);
     lease->count += count;
     if (lease->serial)
         spw_lease_tell(pool, lease, SPW_EVENT_GRANT, spw_now(pool));

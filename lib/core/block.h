@@ -8,7 +8,7 @@
 /* Makes a live block, with no pin yet and its pages deferred. It may reuse a dying block of
  * `queue`, if that is given. */
 spw_status spw_block_create(spw_pool *pool, uint64_t bytes, spw_kind kind, const spw_queue *queue,
-                            spw_block **block);
+                            spw_block **created);
 
 /* Marks a block freed. */
 void spw_block_free(spw_pool *pool, spw_block *block);
@@ -22,7 +22,7 @@ void spw_block_completed(spw_pool *pool, spw_block *block);
 spw_block *spw_block_find(const spw_pool *pool, const void *name, bool *ours);
 
 /* The block that starts at `name`. */
-spw_status spw_block_at(const spw_pool *pool, const void *name, spw_block **block);
+spw_status spw_block_at(const spw_pool *pool, const void *name, spw_block **found);
 
 /* Checks a range that is not empty, and finds its block and pages. */
 spw_status spw_block_resolve(const spw_pool *pool, const void *start, uint64_t bytes,

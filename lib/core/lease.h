@@ -7,10 +7,10 @@
 
 /* Opens an empty lease on a stream, and takes over the caller's use of `queue`. */
 spw_status spw_lease_open(spw_pool *pool, spw_queue *queue, spw_stream stream,
-                          spw_lease_record **lease);
+                          spw_lease_record **opened);
 
 /* The open lease that a program calls `id`. */
-spw_status spw_lease_find(spw_pool *pool, spw_lease id, spw_lease_record **lease);
+spw_status spw_lease_find(spw_pool *pool, spw_lease id, spw_lease_record **found);
 
 /* Makes room for `count` more extents. */
 spw_status spw_lease_reserve(spw_lease_record *lease, size_t count);

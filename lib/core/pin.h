@@ -17,6 +17,6 @@ void spw_pin_drop(spw_pool *pool, spw_block *block);
  * is made to end where `stream` is now. Tells the policy `kind`, which is FREE or UNPIN; after FREE
  * the block's pages are left deferred. */
 spw_status spw_pin_let_go(spw_pool *pool, const void *name, spw_stream stream, spw_event_kind kind,
-                          spw_block **block);
+                          spw_block **found);
 
 #endif

@@ -285,12 +285,12 @@ static inline uint64_t spw_deadline(spw_pool *pool) {
 
 /* spw_pool_create with a given way to open the back end. */
 spw_status spw_pool_open(const spw_options *options, bool read_environment,
-                         spw_backend_open_fn *open, void *argument, spw_pool **pool);
+                         spw_backend_open_fn *open, void *argument, spw_pool **opened);
 
 /* Every public call runs between these two. Entering resolves the default pool and takes the
  * monitor; with `winding_down` it succeeds even after a latched error. Leaving starts the moves
  * that have become possible, and returns `status`. */
-spw_status spw_enter(spw_pool **pool, bool winding_down);
+spw_status spw_enter(spw_pool **entered, bool winding_down);
 spw_status spw_leave(spw_pool *pool, spw_status status);
 
 /* Copies a struct that begins with its size out to a caller of any release. */

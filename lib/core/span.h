@@ -7,7 +7,7 @@
 /* Takes `count` pages, with a home for each. They are not live yet, and are left deferred. `bytes`
  * is for messages. */
 spw_status spw_span_take(spw_pool *pool, uint64_t count, spw_kind kind, uint64_t bytes,
-                         spw_span **span);
+                         spw_span **taken);
 
 /* Gives back a span that has no blocks left. Its pages keep their frames, as dead ones. */
 void spw_span_give(spw_pool *pool, spw_span *span);

@@ -31,8 +31,8 @@ void spw_streams_destroy(spw_pool *pool) {
 static spw_queue *find_lasting(spw_pool *pool, spw_stream stream) {
     spw_queue *queue;
     LIST_FOREACH(queue, &pool->queues, in_pool)
-    if (queue->lasting && queue->stream == stream)
-        break;
+        if (queue->lasting && queue->stream == stream)
+            break;
     return queue;
 }
 
@@ -47,8 +47,8 @@ spw_status spw_queue_get(spw_pool *pool, spw_stream stream, spw_queue **found) {
         if (status != SPW_OK)
             return status;
         LIST_FOREACH(queue, &pool->queues, in_pool)
-        if (queue != &pool->default_queue && queue->id == id)
-            break;
+            if (queue != &pool->default_queue && queue->id == id)
+                break;
     }
     if (!queue) {
         queue = calloc(1, sizeof *queue);
@@ -95,7 +95,7 @@ static spw_status fence_queue(spw_pool *pool, spw_queue *queue) {
     TAILQ_CONCAT(&batch, &queue->unfenced, in_queue);
     spw_lease_record *first = TAILQ_FIRST(&batch), *lease;
     TAILQ_FOREACH(lease, &batch, in_queue)
-    lease->state = SPW_LEASE_IN_CALL;
+        lease->state = SPW_LEASE_IN_CALL;
     queue->fencing++;
     spw_status status = pool->ops->fence_record(pool->backend, queue->stream, &first->fence);
     queue->fencing--;
@@ -157,10 +157,10 @@ void spw_streams_give_up(spw_pool *pool, const spw_queue *own) {
     spw_lease_record *lease;
     LIST_FOREACH(queue, &pool->queues, in_pool) {
         TAILQ_FOREACH(lease, &queue->unfenced, in_queue) /* a capture keeps these from a fence */
-        spw_lease_give_up(pool, lease);
+            spw_lease_give_up(pool, lease);
         if (queue != own)
             TAILQ_FOREACH(lease, &queue->released, in_queue)
-        spw_lease_give_up(pool, lease);
+                spw_lease_give_up(pool, lease);
     }
 }
 

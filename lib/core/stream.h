@@ -6,7 +6,7 @@
 
 /* Finds or makes a stream's queue, and counts the caller as a user until spw_queue_put(). Makes no
  * driver call for a lasting stream. */
-spw_status spw_queue_get(spw_pool *pool, spw_stream stream, spw_queue **queue);
+spw_status spw_queue_get(spw_pool *pool, spw_stream stream, spw_queue **found);
 void spw_queue_put(spw_queue *queue);
 
 /* Queues a released lease: behind its own fence, or unfenced if it has none. */

@@ -15,7 +15,7 @@ enum {
 };
 
 static const char *some_policy(uint64_t *random) {
-    size_t count = 0;
+    size_t count = 1;
     while (spw_policy_builtin(count))
         count++;
     return spw_policy_builtin(next_random(random) % 2 ? 0 : next_random(random) % count)->name;
