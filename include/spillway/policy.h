@@ -125,8 +125,10 @@ typedef struct spw_policy_ops {
 } spw_policy_ops;
 
 enum {
-    SPW_POLICY_MANAGES_RAM = 1
-}; /* `victim` is asked about RAM behind a GPU too */
+    SPW_POLICY_MANAGES_RAM = 1, /* `victim` is asked about RAM behind a GPU too */
+    /* Before the pool waits for work on a freed page to end, it asks `victim` with no demand. */
+    SPW_POLICY_READY_FIRST = 2,
+};
 
 /* The built-in policies, in turn from 0; NULL after the last. */
 SPW_API const spw_policy_ops *spw_policy_builtin(size_t index);

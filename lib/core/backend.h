@@ -40,7 +40,8 @@ typedef uint64_t spw_fence;
 
 /* Memory that the core does not count by itself. */
 typedef struct spw_backend_usage {
-    uint64_t extra_bytes[SPW_TIERS]; /* spare frames, staging buffers, cached file pages */
+    uint64_t frame_bytes[SPW_TIERS]; /* all its frames, if it keeps spare ones; else 0 */
+    uint64_t extra_bytes[SPW_TIERS]; /* staging buffers, cached file pages */
     uint64_t vram_overhead_bytes;
 } spw_backend_usage;
 

@@ -117,7 +117,8 @@ spw_status spw_get_stats(spw_pool *pool, spw_stats *out) {
     for (unsigned tier = 0; tier < SPW_TIERS; tier++) {
         spw_tier_stats *of = &stats->tier[tier];
         of->budget_bytes = pool->budget_bytes[tier];
-        of->held_bytes = spw_bytes(pool, pool->held[tier]) + usage.extra_bytes[tier];
+        of->held_bytes = spw_max(spw_bytes(pool, pool->held[tier]), usage.frame_bytes[tier]) +
+                         usage.extra_bytes[tier];
         of->peak_bytes = spw_max(spw_max(of->peak_bytes, of->held_bytes),
                                  spw_bytes(pool, pool->peak_held[tier]));
         of->free_bytes = of->budget_bytes - spw_min(of->budget_bytes, of->held_bytes);

@@ -123,9 +123,15 @@ static bool evict_advised(spw_pool *pool, unsigned tier, const spw_page *page,
 }
 
 bool spw_room_evict_one(spw_pool *pool, unsigned tier, const spw_page *page, spw_urgency urgency) {
-    for (unsigned list = SPW_DEAD; list < SPW_IDLE; list++)
-        if (evict_listed(pool, tier, list, urgency))
-            return true;
+    if (evict_listed(pool, tier, SPW_DEAD, urgency))
+        return true;
+    if (page && tier == pool->fast && pool->lists[tier][SPW_DYING].length &&
+        pool->policy.ops.flags & SPW_POLICY_READY_FIRST &&
+        evict_advised(pool, tier, page, SPW_URGENCY_AHEAD))
+        return true;
+    if (evict_listed(pool, tier, SPW_DYING, urgency) ||
+        evict_listed(pool, tier, SPW_SPARE, urgency))
+        return true;
     if (!pool->lists[tier][SPW_IDLE].length)
         return false;
     if (tier == pool->fast || pool->policy.ops.flags & SPW_POLICY_MANAGES_RAM) {
