@@ -197,6 +197,26 @@ Test(rules, a_failed_acquire_keeps_what_it_meant_to_overwrite) {
     expect_filled(block, 6 * PAGE, 9);
 }
 
+static void expect_nines(const void *argument, void *const *data) {
+    (void)argument;
+    for (uint64_t i = 0; i < 6 * PAGE; i++)
+        REQUIRE(((const char *)data[0])[i] == 9, "byte %zu is wrong", (size_t)i);
+}
+
+Test(rules, after_a_failed_overwrite_on_the_host_a_read_without_a_lease_is_right) {
+    open_pool(FAKE_HOST, 0, 4, 16);
+    char *block = filled(6 * PAGE, SPW_ALLOC_PAGED, 9);
+    push_out();
+    filled(PAGE, SPW_ALLOC_PAGED, 1);
+    fake_set_faults(1); /* a failed write closes the disk to use in place */
+    OK(spw_trim(pool, SPW_TRIM_EVICT));
+    fake_set_faults(0);
+    spw_lease lease;
+    FAILS(spw_acquire(pool, &(spw_range){block, SPW_TO_END, SPW_OVERWRITE, NULL}, 1, NULL, &lease),
+          SPW_ERR_NO_MEMORY, "an injected fault");
+    fake_launch(NULL, expect_nines, "", 0, block, 6 * PAGE, false);
+}
+
 Test(rules, an_operation_can_take_all_of_vram_and_ram) {
     open_pool(FAKE_VMM, 4, 6, 32);
     char *blocks[] = {filled(10 * PAGE, SPW_ALLOC_PAGED, 1), filled(11 * PAGE, SPW_ALLOC_PAGED, 2)};
