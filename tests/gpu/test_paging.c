@@ -133,6 +133,21 @@ Test(paging, offsets_past_four_gibibytes_are_right_in_every_tier) {
     close_pool();
 }
 
+/* Between a move's start and its end, its frame is both the core's and a spare one. */
+Test(paging, statistics_taken_during_moves_count_each_frame_once) {
+    OPEN(.backend = "vmm", .vram = 8 * MIB, .ram = 8 * MIB, .disk = GIB);
+    char *block = allocate(pool, 24 * MIB, SPW_ALLOC_PAGED);
+    sweep(STAMP, block, 24 * MIB, 0);
+    for (uint64_t i = 0; i < 12; i++) {
+        OK(spw_prefetch(pool, block + i * 5 % 12 * PAGE, PAGE));
+        while (stats_of(pool).moves_pending)
+            sched_yield();
+    }
+    cr_assert_eq(stats_of(pool).tier[SPW_TIER_VRAM].peak_bytes, 8 * MIB);
+    AT_MOST(stats_of(pool).tier[SPW_TIER_RAM].peak_bytes, 8 * MIB);
+    close_pool();
+}
+
 Test(paging, handles_and_events_are_recycled) {
     OPEN(.backend = "vmm", .vram = 8 * MIB, .ram = 64 * MIB, .disk = NO_DISK);
     char *block = allocate(pool, 16 * MIB, SPW_ALLOC_PAGED);

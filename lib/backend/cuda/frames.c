@@ -132,10 +132,8 @@ static spw_frame *pop_spare(spw_frames *frames, spw_tier tier) {
     spw_shelf *shelf = &frames->shelves[tier];
     pthread_mutex_lock(&frames->lock);
     spw_frame *frame = shelf->spare;
-    if (frame) {
+    if (frame)
         shelf->spare = frame->next;
-        shelf->spares--;
-    }
     pthread_mutex_unlock(&frames->lock);
     return frame;
 }
@@ -219,7 +217,6 @@ bool spw_frames_keep(spw_frames *frames, spw_tier tier, spw_frame *frame) {
     if (room) {
         frame->next = shelf->spare;
         shelf->spare = frame;
-        shelf->spares++;
     }
     pthread_mutex_unlock(&frames->lock);
     return room;
@@ -244,11 +241,8 @@ void spw_frames_free_spares(spw_frames *frames, spw_tier tier) {
     trim(frames, tier, 0);
 }
 
-uint64_t spw_frames_spare_bytes(spw_frames *frames, spw_tier tier) {
-    pthread_mutex_lock(&frames->lock);
-    uint64_t spares = frames->shelves[tier].spares;
-    pthread_mutex_unlock(&frames->lock);
-    return spares * frames->gpu->backend.page_bytes;
+uint64_t spw_frames_bytes(const spw_frames *frames, spw_tier tier) {
+    return held(frames, tier) * frames->gpu->backend.page_bytes;
 }
 
 spw_status spw_frames_place(spw_frames *frames, uint64_t count, char **address) {

@@ -1,7 +1,8 @@
 /* The frames of the vmm back end. Creating a handle costs more than copying its page, so a frame
  * that a page gives up is kept for the next one, as long as the tier's limit allows.
  *
- * All calls are thread-safe, and but for spw_frames_keep() and the counts need the context. */
+ * All calls are thread-safe, and but for spw_frames_keep() and spw_frames_bytes() need the context.
+ */
 #ifndef SPW_BACKEND_CUDA_FRAMES_H
 #define SPW_BACKEND_CUDA_FRAMES_H
 
@@ -16,7 +17,6 @@ typedef struct spw_frame {
 
 typedef struct spw_shelf {
     spw_frame *spare;
-    uint64_t spares;
     uint64_t limit;
 } spw_shelf;
 
@@ -54,7 +54,8 @@ bool spw_frames_keep(spw_frames *frames, spw_tier tier, spw_frame *frame);
 
 void spw_frames_set_limit(spw_frames *frames, spw_tier tier, uint64_t limit);
 void spw_frames_free_spares(spw_frames *frames, spw_tier tier);
-uint64_t spw_frames_spare_bytes(spw_frames *frames, spw_tier tier);
+/* All that the tier holds: spare frames and device blocks too. */
+uint64_t spw_frames_bytes(const spw_frames *frames, spw_tier tier);
 
 /* Allocates a device block, giving up spare frames for it. */
 spw_status spw_frames_place(spw_frames *frames, uint64_t count, char **address);

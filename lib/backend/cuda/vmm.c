@@ -233,7 +233,7 @@ static void vmm_usage(spw_backend *self, spw_backend_usage *usage) {
     vmm_backend *vmm = (vmm_backend *)self;
     spw_gpu_usage(self, usage);
     for (spw_tier tier = SPW_TIER_VRAM; tier <= SPW_TIER_RAM; tier++)
-        usage->extra_bytes[tier] += spw_frames_spare_bytes(&vmm->frames, tier);
+        usage->frame_bytes[tier] = spw_frames_bytes(&vmm->frames, tier);
 }
 
 static void vmm_protect(spw_backend *self, uint32_t page, bool open) {
