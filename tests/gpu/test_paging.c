@@ -1,6 +1,8 @@
 /* What moves, and what is held, by the emulator's own count. */
 #include "fixture.h"
 
+#include <sched.h>
+
 static uint64_t link_bytes(void) {
     settle();
     emu_counters counted = emu_count();
