@@ -9,8 +9,10 @@ spillway_test(cli
   LIBRARIES cli_support)
 target_compile_definitions(test_cli PRIVATE
   SCRATCH_ROOT="${CMAKE_CURRENT_BINARY_DIR}" SPILLWAY_PROGRAM="$<TARGET_FILE:spillway-cli>"
-  SOURCE_ROOT="${PROJECT_SOURCE_DIR}" BUILD_ROOT="${PROJECT_BINARY_DIR}"
-  $<$<BOOL:${SPILLWAY_SANITIZE}>:SANITIZED>)
+  SOURCE_ROOT="${PROJECT_SOURCE_DIR}" BUILD_ROOT="${PROJECT_BINARY_DIR}")
+if(SPILLWAY_SANITIZE)
+  target_compile_definitions(test_cli PRIVATE SANITIZED)
+endif()
 add_dependencies(test_cli spillway-cli)
 
 if(SPILLWAY_HAVE_CUDA)
