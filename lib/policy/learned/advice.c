@@ -13,6 +13,10 @@ static uint32_t due(const spw_schedule *self, uint32_t page) {
     return spw_ledger_fate(&self->ledger, page).op;
 }
 
+static bool has_free_room(const spw_policy_host *host, uint32_t tier) {
+    return host->used_pages[tier] + host->move_depth <= host->budget_pages[tier];
+}
+
 /* Corrects the ledger if `page` is not where it was thought to be, and says whether it did. */
 static bool has_moved(spw_schedule *self, uint32_t page, uint32_t state) {
     spw_ledger *ledger = &self->ledger;
@@ -103,7 +107,7 @@ void spw_schedule_victim(spw_schedule *self, const spw_need *need, spw_advice *a
     if (mine && due(self, need->for_page) != SPW_NONE)
         op = due(self, need->for_page);
     advice->page = ready_victim(self, level, op);
-    if (advice->page == SPW_NO_PAGE && !mine)
+    if (advice->page == SPW_NO_PAGE && !mine && (need->demand || level))
         advice->page = any_victim(self, level, op);
     if (level)
         self->ram_victim = advice->page;
@@ -132,6 +136,9 @@ static uint32_t next_fetch(spw_schedule *self, uint32_t level) {
     /* The slack is for the earliest fetches, and some of those pages have not even left yet. */
     if (op > self->script.ops[cursor].barrier[level])
         room -= self->plans[level].slack;
+    /* Room that is still being written out must not be promised ahead of earlier needs. */
+    const uint32_t *lengths = self->ledger.levels[level].lengths;
+    room -= lengths[SPW_QUEUE_DOOMED] + lengths[SPW_QUEUE_LEAVING];
     return spw_load_peak(&self->ledger.levels[level].load, cursor, op) < room ? page : SPW_NO_PAGE;
 }
 
@@ -143,6 +150,7 @@ static uint32_t next_write(spw_schedule *self, uint32_t level) {
             host->budget_pages[tier])
         return SPW_NO_PAGE;
     collect_ready(self, level);
+
     while ((page = front(self, level, SPW_QUEUE_DOOMED)) != SPW_NO_PAGE) {
         uint32_t state = state_of(self, page);
         if (due(self, page) <= self->follower.cursor + 1)
@@ -177,11 +185,16 @@ void spw_schedule_fetch(spw_schedule *self, spw_advice *advice) {
 }
 
 void spw_schedule_write(spw_schedule *self, spw_advice *advice) {
+    const spw_policy_host *host = self->host;
+
     take_turns(self, next_write, &self->write);
     advice->page = self->write.page;
     if (self->write.level)
         advice->tier = SPW_TIER_DISK;
-    /* The disk is slow, so a page that is bound for it starts down at once. */
-    else if (advice->page != SPW_NO_PAGE && self->ledger.level_count > 1 && self->plans[1].spills)
-        advice->evict = spw_ledger_fate(&self->ledger, advice->page).doom > 1;
+    /* The disk is slow, so a page that is bound for it starts down at once. And when RAM is full,
+     * a second copy there would be the first thing dropped. */
+    else if (advice->page != SPW_NO_PAGE && host->fast_tier == SPW_TIER_VRAM)
+        advice->evict = host->one_copy || !has_free_room(host, SPW_TIER_RAM) ||
+                        (self->ledger.level_count > 1 && self->plans[1].spills &&
+                         spw_ledger_fate(&self->ledger, advice->page).doom > 1);
 }

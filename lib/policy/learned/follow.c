@@ -21,6 +21,7 @@ typedef struct matcher {
 void spw_follow_turn(spw_follower *self, const spw_script *script) {
     *self = (spw_follower){.reach = spw_most(script->lap / 8, spw_least(script->lap / 4, 32)),
                            .trouble = self->trouble,
+                           .orphans = self->orphans,
                            .lock = self->lock};
 }
 
@@ -66,9 +67,9 @@ static void consider(matcher *self, uint32_t index) {
     int32_t score = 0, worst = AS_EXPECTED;
     for (uint32_t i = 0; i < op->operands; i++) {
         const spw_entry *entry = &script->entries[op->first_entry + i];
-        if (entry->mode != operand(self, i)->mode)
-            return;
         int32_t points = score_operand(script, operand(self, i), entry);
+        if (entry->mode != operand(self, i)->mode && points-- != AS_EXPECTED)
+            return;
         score += points;
         worst = points < worst ? points : worst;
     }
@@ -126,8 +127,11 @@ static bool bind_operands(matcher *self) {
             continue;
         if (use->flags & SPW_USE_ERRATIC)
             wrong = true;
-        else if (script->variables[entry->variable].block != use->block)
+        else if (script->variables[entry->variable].block != use->block) {
+            if (!(use->mode & SPW_OVERWRITE) && use->block <= self->op->newest_block)
+                self->follower->orphans += SURPRISE;
             spw_script_bind(script, entry->variable, use->block);
+        }
     }
     return wrong;
 }
@@ -152,10 +156,13 @@ uint32_t spw_follow(spw_follower *self, spw_script *script, spw_history *history
     find_match(&match, ledger);
     if (match.best == SPW_NONE || !spw_history_has(history, script->ops[match.best].origin)) {
         self->trouble += SURPRISE;
+        self->streak = 0;
         return SPW_NONE;
     }
     script->ops[match.best].done = true;
     self->matches++;
+    self->streak = match.best_distance ? 0 : self->streak + 1;
+    self->orphans -= self->orphans && self->matches % 2;
     if (bind_operands(&match))
         self->trouble += WRONG_BLOCK;
     else if (match.best_distance > self->reach)

@@ -6,13 +6,15 @@
 #include "policy/learned/ledger.h"
 
 typedef struct spw_follower {
-    uint32_t cursor;  /* the op expected next */
-    uint32_t horizon; /* no op from here on is done */
-    uint32_t reach;   /* ops further than this from the cursor are out of place */
-    uint32_t matches;
-    uint32_t stuck, leap; /* matches in a row beyond the cursor, and the first of them */
-    uint32_t trouble;     /* rises with each surprise, and falls with each op that is none */
-    uint32_t lock;        /* counts the periods adopted */
+    uint32_t cursor;          /* the op expected next */
+    uint32_t horizon;         /* no op from here on is done */
+    uint32_t reach;           /* ops further than this from the cursor are out of place */
+    uint32_t matches, streak; /* under this script; in a row at the cursor */
+    uint32_t stuck, leap;     /* matches in a row beyond the cursor, and the first of them */
+    uint32_t trouble;         /* rises with each surprise, and falls with each op that is none */
+    uint32_t
+        orphans;   /* the same for blocks that turn up in the middle of a part not thought theirs */
+    uint32_t lock; /* counts the periods adopted */
 } spw_follower;
 
 /* Goes to the start of a new script. */

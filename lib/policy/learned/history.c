@@ -63,6 +63,7 @@ void spw_history_use(spw_history *self, const spw_event *event) {
 }
 
 void spw_history_freed(spw_history *self, const spw_event *event) {
+    self->live_blocks--;
     if (event->block > self->newest_used_block || !self->op_count || !event->page_count)
         return;
     spw_use *use = spw_history_at(self, self->use_count++);
@@ -76,10 +77,13 @@ bool spw_history_release(spw_history *self, uint64_t lease) {
     uint32_t count = draft->count;
     if (draft->lease != lease || !count)
         return false;
-    *spw_history_op(self, self->op_count++) = (spw_op){
-        .first_use = self->use_count, .newest_block = self->newest_block, .operands = count};
+    *spw_history_op(self, self->op_count++) = (spw_op){.first_use = self->use_count,
+                                                       .newest_block = self->newest_at_release,
+                                                       .operands = count,
+                                                       .live_blocks = self->live_blocks};
     for (uint32_t i = 0; i < count; i++)
         *spw_history_at(self, self->use_count++) = draft->uses[i];
     draft->count = 0;
+    self->newest_at_release = self->newest_block;
     return true;
 }

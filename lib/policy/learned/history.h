@@ -29,11 +29,13 @@ typedef struct spw_use {
 
 typedef struct spw_op {
     uint64_t first_use;
-    uint64_t newest_block; /* later blocks did not exist yet */
+    uint64_t newest_block; /* later blocks were made for this op, or after it */
     uint32_t operands;     /* its first uses; the frees follow */
     uint32_t repeated;     /* the lock under which a later op was matched to this one */
-    uint32_t anchor;       /* this and the next are the search's */
-    uint32_t since_same;
+    uint32_t live_blocks;
+    /* The search's. */
+    uint32_t anchor, since_same;
+    uint64_t pages_before; /* used by all earlier ops */
 } spw_op;
 
 typedef struct spw_draft {
@@ -52,14 +54,19 @@ typedef struct spw_history {
     spw_op *ops;
     uint64_t use_count, op_count;
     uint64_t use_mask, op_mask;
-    uint64_t newest_block, newest_used_block;
-    uint32_t page_shift;
+    uint64_t newest_block, newest_used_block, newest_at_release;
+    uint32_t live_blocks, page_shift;
     spw_draft drafts[SPW_DRAFTS];
 } spw_history;
 
 /* `uses` is rounded up to a power of two. False if out of memory. */
 bool spw_history_init(spw_history *self, uint64_t page_bytes, uint32_t uses);
 void spw_history_free(spw_history *self);
+
+static inline void spw_history_allocated(spw_history *self, const spw_event *event) {
+    self->newest_block = event->block;
+    self->live_blocks++;
+}
 
 void spw_history_use(spw_history *self, const spw_event *event);
 void spw_history_freed(spw_history *self, const spw_event *event);

@@ -10,8 +10,10 @@
 #include <stdio.h>
 
 enum {
-    DOUBT = 8,  /* trouble at which a better period is looked for */
-    LOST = 192, /* and at which the script is dropped */
+    DOUBT = 8,     /* trouble at which a better period is looked for */
+    ORPHANED = 24, /* at which the blocks are paired with their twins anew */
+    IN_ORDER = 16, /* ops in a row that it takes for that */
+    LOST = 192,    /* and at which the script is dropped */
 };
 
 typedef struct learned {
@@ -61,28 +63,35 @@ static spw_status create(const spw_policy_host *host, const char *params, void *
     return SPW_ERR_NO_MEMORY;
 }
 
+/* The script is right but its blocks are not. Pairing needs the ops to be in order. */
+static bool is_orphaned(const spw_follower *follower) {
+    return follower->orphans >= ORPHANED && follower->streak >= IN_ORDER;
+}
+
 static void search(learned *self) {
     spw_schedule *schedule = &self->schedule;
     bool was_active = schedule->active;
     uint32_t current = was_active ? spw_schedule_period(schedule, &self->history) : 0;
-    uint32_t period = spw_search_period(&self->search, &self->history, current);
-    if (!period)
+    uint32_t period = spw_search_period(&self->search, &self->history, current,
+                                        spw_schedule_capacity(schedule, 0));
+    if (!period || (period == current && !is_orphaned(&schedule->follower)))
         return;
-    spw_search_pair(&self->history, period);
+    uint32_t lap = was_active ? schedule->script.lap : 0;
+    spw_search_pair(&self->history, period, period >= lap - lap / 8 && period <= lap + lap / 8);
     spw_schedule_start(schedule, &self->history, period);
     uint64_t work = schedule->script.entry_count;
     if (schedule->active != was_active)
         work += schedule->page_end / 4;
-    spw_search_charge(&self->search, &self->history, work);
-    /* The loop fits, so there is nothing to look for until the next eviction. */
+    /* The loop fits after all, and would be found again at once. */
     if (!schedule->active)
-        self->search_until = 0;
+        work *= 8;
+    spw_search_charge(&self->search, &self->history, work);
 }
 
 static void follow(learned *self) {
     spw_schedule *schedule = &self->schedule;
     spw_schedule_op(schedule, &self->history);
-    if (schedule->follower.trouble >= DOUBT)
+    if (schedule->follower.trouble >= DOUBT || is_orphaned(&schedule->follower))
         search(self);
     if (!schedule->active)
         return;
@@ -119,7 +128,7 @@ static void notice(void *policy, const spw_event *event) {
     spw_schedule *schedule = &self->schedule;
     switch (event->kind) {
     case SPW_EVENT_ALLOC:
-        self->history.newest_block = event->block;
+        spw_history_allocated(&self->history, event);
         schedule->page_end = spw_most(schedule->page_end, event->first_page + event->page_count);
         break;
     case SPW_EVENT_USE:
@@ -156,6 +165,8 @@ static void victim(void *policy, const spw_need *need, spw_advice *advice) {
         if (advice->page != SPW_NO_PAGE || !need->demand)
             return;
     }
+    if (fast && !need->demand && self->host->dead_pages[need->tier])
+        return;
     if (fast)
         spw_classic_victim(self->fallback, need, advice);
     else

@@ -32,7 +32,7 @@ static void dequeue(spw_ledger *self, uint32_t index, uint32_t page) {
                             (uint32_t)(record->due - self->origin), page);
     else if (queue != SPW_QUEUE_NONE)
         spw_chain_remove(&level->chains[queue], level->links, page);
-    level->held -= queue == SPW_QUEUE_HELD;
+    level->lengths[queue]--;
     record->queue[index] = SPW_QUEUE_NONE;
 }
 
@@ -48,7 +48,7 @@ static void enqueue(spw_ledger *self, uint32_t index, uint32_t page, spw_queue q
                           (uint32_t)(record->due - self->origin), page);
     else if (queue != SPW_QUEUE_NONE)
         spw_chain_push(&level->chains[queue], level->links, page);
-    level->held += queue == SPW_QUEUE_HELD;
+    level->lengths[queue]++;
     record->queue[index] = (uint8_t)queue;
 }
 
@@ -137,7 +137,8 @@ static void empty_queues(spw_ledger *self, uint32_t level) {
     for (uint32_t page; (page = spw_ledger_oldest(self, level, SPW_QUEUE_PARKED)) != SPW_NO_PAGE;)
         spw_ledger_requeue(self, level, page, SPW_QUEUE_LIMBO);
     /* A few of the held pages each time, since there may be any number. */
-    for (uint32_t i = spw_least(self->levels[level].held, self->op_count); i; i--) {
+    for (uint32_t i = spw_least(self->levels[level].lengths[SPW_QUEUE_HELD], self->op_count); i;
+         i--) {
         uint32_t page = spw_ledger_oldest(self, level, SPW_QUEUE_HELD);
         bool leased = self->host->page_state(self->host, page) & SPW_PAGE_LEASED;
         spw_ledger_requeue(self, level, page, leased ? SPW_QUEUE_HELD : SPW_QUEUE_LIMBO);

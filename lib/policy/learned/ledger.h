@@ -43,7 +43,7 @@ typedef struct spw_level {
     spw_link *links;
     spw_chain chains[SPW_QUEUE_KEPT];
     spw_calendar calendars[SPW_QUEUES - SPW_QUEUE_KEPT];
-    uint32_t held; /* pages in that queue */
+    uint32_t lengths[SPW_QUEUES];
     spw_load load;
 } spw_level;
 

@@ -9,6 +9,7 @@ typedef struct planner {
     uint32_t long_ops;   /* a piece that lasts this long is one of the longest */
     uint32_t long_pages; /* the pages in such pieces at any op; 0 if this is no sweep */
     uint32_t long_piece; /* their mean size */
+
 } planner;
 
 static bool is_in_first_lap(const planner *self, const spw_piece *piece) {
@@ -17,6 +18,14 @@ static bool is_in_first_lap(const planner *self, const spw_piece *piece) {
 
 static uint32_t length_of(const spw_piece *piece) {
     return piece->end > piece->start ? piece->end - piece->start : 0;
+}
+
+static bool ends_blind(const planner *self, const spw_piece *piece) {
+    return self->script->entries[piece->to].flags & SPW_USE_BLIND;
+}
+
+static bool is_long(const planner *self, const spw_piece *piece) {
+    return length_of(piece) >= self->long_ops;
 }
 
 static uint32_t own_pages(const spw_script *script, uint32_t op) {
@@ -36,65 +45,80 @@ static void load_ops_alone(const planner *self) {
         spw_load_add(self->load, op, op + 1, own_pages(self->script, op));
 }
 
-/* Adds, times `sign`, the pieces of one lap that last `ops` or more, wrapped round into that lap.
- */
-static void load_cycle(const planner *self, uint32_t ops, int64_t sign) {
+/* The fewest pages that the long pieces of one lap, wrapped round, hold at any op. */
+static uint32_t count_long_pages(const planner *self) {
     uint32_t lap = self->script->lap;
+    clear_load(self);
     for (uint32_t i = 0; i < self->pieces->count; i++) {
         const spw_piece *piece = &self->pieces->items[i];
-        if (!is_in_first_lap(self, piece) || length_of(piece) < ops)
+        if (!is_in_first_lap(self, piece) || !is_long(self, piece))
             continue;
-        spw_load_add(self->load, piece->start, spw_least(piece->end, lap), sign * piece->pages);
+        spw_load_add(self->load, piece->start, spw_least(piece->end, lap), -(int64_t)piece->pages);
         if (piece->end > lap)
-            spw_load_add(self->load, 0, piece->end - lap, sign * piece->pages);
+            spw_load_add(self->load, 0, piece->end - lap, -(int64_t)piece->pages);
     }
+    return (uint32_t)-spw_load_peak(self->load, 0, lap);
 }
 
-/* In a sweep, the longest pieces are all alike and are enough to spill. Belady's rule takes them in
- * one burst, which leaves the movers idle for the rest of the lap; any others cost the same. */
+/* In a sweep, most pages are in the longest pieces, which are all alike. Belady's rule spills them
+ * in one burst, which leaves the movers idle for the rest of the lap; any others cost the same. */
 static void find_sweep(planner *self) {
-    uint32_t lap = self->script->lap, longest = 0;
-    uint64_t pages = 0, count = 0;
+    uint32_t longest = 0, excess = self->peak - self->plan->capacity;
     for (uint32_t i = 0; i < self->pieces->count; i++)
         if (is_in_first_lap(self, &self->pieces->items[i]))
             longest = spw_most(longest, length_of(&self->pieces->items[i]));
     self->long_ops = spw_most(longest - longest / 8, 1);
+    uint32_t all = count_long_pages(self);
+    if (all < excess || all < self->peak - self->peak / 4)
+        return;
+    self->long_pages = all;
+    uint64_t pages = 0, count = 0;
     for (uint32_t i = 0; i < self->pieces->count; i++) {
         const spw_piece *piece = &self->pieces->items[i];
-        if (is_in_first_lap(self, piece) && length_of(piece) >= self->long_ops) {
+        if (is_in_first_lap(self, piece) && is_long(self, piece)) {
             pages += piece->pages;
             count++;
+            self->script->entries[piece->to % (self->script->entry_count / 2)].ends_long = true;
         }
     }
-    clear_load(self);
-    load_cycle(self, self->long_ops, -1);
-    uint32_t fewest = (uint32_t)-spw_load_peak(self->load, 0, lap);
-    if (count && fewest >= self->peak - self->plan->capacity) {
-        self->long_pages = fewest;
-        self->long_piece = (uint32_t)(pages / count);
-    }
+    self->long_piece = (uint32_t)(pages / spw_most(count, 1));
+}
+
+/* Spreading out the holes that `lru` left costs fetches once. The first plan takes its share of the
+ * pages that are idle already, so that the very next lap is even. */
+static bool is_swept(const planner *self, const spw_piece *piece) {
+    if (piece->from == SPW_NONE)
+        return self->plan->first && self->script->entries[piece->to].ends_long;
+    return is_long(self, piece);
+}
+
+/* The pages of `piece` that are its share of a sweep's spills. `owed` carries the fractions. */
+static uint32_t sweep_share(const planner *self, const spw_piece *piece, uint32_t slack,
+                            double *owed) {
+    if (!self->long_pages || !is_swept(self, piece))
+        return 0;
+    *owed += (double)(self->peak - self->plan->capacity + slack) / self->long_pages * piece->pages;
+    uint32_t due = spw_least((uint64_t)*owed, piece->pages);
+    /* Whole pieces if there is room: they are quicker to move, and to map. */
+    if (due < piece->pages && piece->pages <= slack / 4)
+        return 0;
+    *owed -= due;
+    return due;
 }
 
 /* Belady's rule with `slack` pages held back. Returns the pages that one lap spills. */
 static uint64_t mark(const planner *self, uint32_t slack) {
     uint32_t level = self->plan->level;
     int64_t room = (int64_t)self->plan->capacity - slack;
-    double share = self->long_pages ? (double)(self->peak - room) / self->long_pages : 0;
-    double owed = 0;
     uint64_t spills = 0;
     load_ops_alone(self);
+
+    double owed = 0;
     for (uint32_t i = 0; i < self->pieces->count; i++) {
         spw_piece *piece = &self->pieces->items[i];
-        int64_t keep = piece->gone > level ? 0 : piece->pages;
-        if (share > 0 && piece->from != SPW_NONE && length_of(piece) >= self->long_ops) {
-            owed += share * piece->pages;
-            /* Whole pieces if there is room: they are quicker to move, and to map. */
-            uint32_t due = spw_least((uint64_t)owed, piece->pages);
-            if (due == piece->pages || piece->pages > slack / 4) {
-                keep -= due;
-                owed -= due;
-            }
-        }
+
+        int64_t keep =
+            piece->gone > level ? 0 : piece->pages - sweep_share(self, piece, slack, &owed);
         if (keep && length_of(piece) && self->peak > room) {
             int64_t fits = room - spw_load_peak(self->load, piece->start, piece->end);
             keep = fits < 0 ? 0 : fits < keep ? fits : keep;
@@ -132,23 +156,16 @@ static void mark_with_slack(planner *self) {
     }
 }
 
-static bool is_fetched(const planner *self, const spw_piece *piece) {
-    return piece->spill[self->plan->level] &&
-           !(self->script->entries[piece->to].flags & SPW_USE_BLIND);
-}
-
-static void find_fetches(const planner *self) {
+static void set_barriers(const planner *self) {
     spw_script_op *ops = self->script->ops;
     uint32_t level = self->plan->level;
-    self->plan->fetches = 0;
+
     for (uint32_t op = 0; op <= self->script->op_count; op++)
         ops[op].barrier[level] = SPW_NONE;
     for (uint32_t i = self->pieces->count; i--;) {
         const spw_piece *piece = &self->pieces->items[i];
-        if (is_fetched(self, piece) && piece->from != SPW_NONE)
+        if (piece->spill[level] && !ends_blind(self, piece) && piece->from != SPW_NONE)
             ops[piece->start - 1].barrier[level] = piece->end;
-        else if (is_fetched(self, piece))
-            self->plan->fetches += piece->spill[level];
     }
     for (uint32_t op = self->script->op_count; op--;)
         ops[op].barrier[level] = spw_least(ops[op].barrier[level], ops[op + 1].barrier[level]);
@@ -176,7 +193,7 @@ void spw_plan_make(spw_plan *plan, spw_pieces *pieces, spw_script *script, spw_l
     if (plan->depth && self.peak > plan->capacity)
         find_sweep(&self);
     mark_with_slack(&self);
-    find_fetches(&self);
+    set_barriers(&self);
     clear_load(&self);
     for (uint32_t op = 0; op < script->op_count; op++)
         spw_plan_count_op(pieces, script, op, plan->level, 1, load);

@@ -46,11 +46,12 @@ typedef struct spw_plan {
     uint32_t level;
     uint32_t capacity; /* pages */
     uint32_t depth;    /* moves that can be under way; 0 if nothing moves ahead of need */
+    bool first;        /* for this loop, so the pages are still where `lru` left them */
     uint32_t waste;    /* percent: the extra fetches that slack may cost */
     /* Results. */
-    uint32_t slack;   /* room left unplanned, so that moves can overlap with work */
-    uint64_t spills;  /* pages in a lap */
-    uint64_t fetches; /* pages that are needed and out already */
+    uint32_t slack;  /* room left unplanned, so that moves can overlap with work */
+    uint64_t spills; /* pages in a lap */
+
 } spw_plan;
 
 /* Sets one level of each piece's `spill` and each op's `barrier`: the earliest fetch of a page that

@@ -25,7 +25,8 @@ uint32_t spw_schedule_capacity(const spw_schedule *self, uint32_t level) {
     const spw_policy_host *host = self->host;
     uint32_t fast = host->fast_tier;
     uint64_t pinned = less(host->used_pages[fast] - host->dead_pages[fast], self->resident);
-    uint64_t pages = less(host->budget_pages[fast], pinned + self->ledger.levels[0].held);
+    uint64_t pages =
+        less(host->budget_pages[fast], pinned + self->ledger.levels[0].lengths[SPW_QUEUE_HELD]);
     /* A page on its way between the two is in both. */
     if (level)
         pages += less(host->budget_pages[SPW_TIER_RAM], 2 * (uint64_t)host->move_depth);
@@ -40,7 +41,7 @@ static uint32_t gone_or_going(const void *context, uint32_t page) {
 }
 
 /* False if there is nothing to gain, or no memory. */
-static bool make_plans(spw_schedule *self) {
+static bool make_plans(spw_schedule *self, bool first_plan) {
     const spw_policy_host *host = self->host;
     if (!spw_pieces_cut(&self->pieces, &self->script, host->page_limit, gone_or_going, self))
         return false;
@@ -50,17 +51,18 @@ static bool make_plans(spw_schedule *self) {
         *plan = (spw_plan){.level = level,
                            .capacity = spw_schedule_capacity(self, level),
                            .depth = host->prefetch ? spw_most(host->move_depth, 1) : 0,
+                           .first = first_plan,
                            .waste = self->waste};
         if (!spw_load_reset(load, self->script.op_count))
             return false;
         spw_plan_make(plan, &self->pieces, &self->script, load);
     }
-    return self->plans[0].spills || self->plans[0].fetches;
+    return self->plans[0].spills;
 }
 
-static bool make(spw_schedule *self, const spw_history *history, uint64_t first) {
+static bool make(spw_schedule *self, const spw_history *history, uint64_t first, bool first_plan) {
     if (!spw_script_write(&self->script, history, first, self->follower.lock) ||
-        !make_plans(self) || !spw_ledger_turn(&self->ledger, self->script.op_count))
+        !make_plans(self, first_plan) || !spw_ledger_turn(&self->ledger, self->script.op_count))
         return false;
     spw_follow_turn(&self->follower, &self->script);
     spw_tenants_turn(&self->tenants, &self->script);
@@ -89,8 +91,8 @@ void spw_schedule_start(spw_schedule *self, const spw_history *history, uint32_t
         self->ledger.level_count = 1U + staged;
     }
     self->follower.lock = self->follower.lock % UINT32_MAX + 1;
-    self->follower.trouble = 0;
-    if (!make(self, history, history->op_count - period)) {
+    self->follower.trouble = self->follower.orphans = 0;
+    if (!make(self, history, history->op_count - period, true)) {
         spw_schedule_stop(self);
         return;
     }
@@ -123,7 +125,7 @@ void spw_schedule_renew(spw_schedule *self, const spw_history *history) {
     uint32_t first = spw_follow_oldest(&self->follower);
     while (first < self->follower.cursor && self->script.ops[first].done)
         first++;
-    if (make(self, history, origin_of(&self->script, first)))
+    if (make(self, history, origin_of(&self->script, first), false))
         spw_schedule_place(self);
     else
         spw_schedule_stop(self);

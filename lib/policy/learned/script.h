@@ -26,6 +26,7 @@ typedef struct spw_entry {
     uint8_t mode, flags;     /* as in spw_use */
     /* The plan's: its pieces, and the pages that no earlier entry of the op has. */
     uint32_t first_piece, own_pages;
+    bool ends_long;
     /* The tenants': where it waits, in the heap of a shared page. */
     uint32_t heap_page, left, right;
 } spw_entry;
@@ -33,6 +34,7 @@ typedef struct spw_entry {
 typedef struct spw_script_op {
     uint64_t origin; /* the op of the history that it repeats */
     uint32_t first_entry, operands;
+
     uint32_t barrier[2]; /* the plan's */
     bool done;
 } spw_script_op;

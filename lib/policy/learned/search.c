@@ -1,7 +1,7 @@
 #include "policy/learned/search.h"
 
 enum {
-    CREDIT_PER_OP = 16,
+    CREDIT_PER_OP = 64,
     MOST_CREDIT = 1 << 19,
     CHAIN = 16,          /* earlier ops with the same anchor that are tried */
     JITTER = 8,          /* how far out of place an op may be */
@@ -38,32 +38,59 @@ static uint32_t exchange(spw_search *self, const spw_history *history, uint32_t 
     return distance;
 }
 
-/* An op's anchor is its modes and its oldest block, which is the one most likely to last. */
-static void index_op(spw_search *self, spw_history *history, uint64_t number) {
-    spw_op *op = spw_history_op(history, number);
-    const spw_use *oldest = spw_history_at(history, op->first_use);
-    uint32_t modes = 0, sizes = 0;
-    for (uint32_t i = 0; i < op->operands; i++) {
-        const spw_use *use = spw_history_at(history, op->first_use + i);
-        modes = spw_mix(modes, use->mode);
-        sizes = spw_mix(sizes, use->size);
-        if (use->block < oldest->block)
-            oldest = use;
-    }
-    op->anchor = spw_mix(spw_mix(modes, oldest->block), oldest->spot);
-    op->since_same = exchange(self, history, op->anchor, number);
-    uint32_t pair = spw_mix(op->anchor, spw_history_op(history, number - 1)->anchor);
-    self->by_pair = exchange(self, history, pair, number);
-    self->sizes = (self->sizes << 8) + spw_mix(modes, sizes);
-    self->by_sizes = exchange(self, history, spw_mix(0, self->sizes), number);
+/* Whether the `period` ops up to `op` are in the history, and use more than `capacity` pages. Half
+ * of the history is left for the period to grow, and for the comparison. */
+static bool is_worth_planning(const spw_history *history, uint64_t op, uint32_t period,
+                              uint64_t capacity) {
+    if (!period || period > op || period > history->op_mask / 2 ||
+        !spw_history_has(history, op - period))
+        return false;
+    const spw_op *now = spw_history_op(history, op), *then = spw_history_op(history, op - period);
+    return now->first_use - then->first_use <= history->use_mask / 2 &&
+           now->pages_before - then->pages_before > capacity;
 }
 
-static void index_new_ops(spw_search *self, spw_history *history) {
+static void add_hopeful(spw_search *self, uint32_t period) {
+    for (int i = 0; i < SPW_HOPEFULS; i++)
+        if (self->hopefuls[i] == period)
+            return;
+    self->hopefuls[self->next_hopeful++ % SPW_HOPEFULS] = period;
+}
+
+/* An op's anchor is its oldest block, which is the one most likely to last, and its place. */
+static void index_op(spw_search *self, spw_history *history, uint64_t number, uint64_t capacity) {
+    spw_op *op = spw_history_op(history, number);
+    const spw_use *oldest = spw_history_at(history, op->first_use);
+    uint32_t place = 0, sizes = 0;
+    op->pages_before = self->pages;
+    for (uint32_t i = 0; i < op->operands; i++) {
+        const spw_use *use = spw_history_at(history, op->first_use + i);
+        sizes = spw_mix(spw_mix(sizes, use->mode), use->size);
+        self->pages += use->pages;
+        if (use->block < oldest->block) {
+            oldest = use;
+            place = i;
+        }
+    }
+    op->anchor = spw_mix(spw_mix(spw_mix(op->operands, place), oldest->block), oldest->spot);
+    op->since_same = exchange(self, history, op->anchor, number);
+    uint32_t pair = spw_mix(op->anchor, spw_history_op(history, number - 1)->anchor);
+
+    self->sizes = (self->sizes << 8) + sizes;
+    const uint32_t contexts[] = {pair, spw_mix(0, self->sizes)};
+    for (int i = 0; i < 2; i++) {
+        uint32_t period = exchange(self, history, contexts[i], number);
+        if (is_worth_planning(history, number, period, capacity))
+            add_hopeful(self, period);
+    }
+}
+
+static void index_new_ops(spw_search *self, spw_history *history, uint64_t capacity) {
     if (history->op_count - self->indexed > history->op_mask)
         self->indexed = history->op_count - history->op_mask;
     for (; self->indexed < history->op_count; self->indexed++)
         if (spw_history_has(history, self->indexed))
-            index_op(self, history, self->indexed);
+            index_op(self, history, self->indexed, capacity);
 }
 
 typedef enum likeness {
@@ -82,12 +109,12 @@ static likeness compare_ops(const spw_history *history, uint64_t later, uint64_t
     for (uint32_t i = 0; i < a->operands; i++) {
         const spw_use *now = spw_history_at(history, a->first_use + i);
         const spw_use *then = spw_history_at(history, b->first_use + i);
-        if (now->mode != then->mode)
+        if (now->mode != then->mode && now->block != then->block)
             return UNLIKE;
-        if (now->block > b->newest_block)
-            resized += now->size != then->size;
-        else if (now->block == then->block && now->spot == then->spot)
+        if (now->block == then->block && now->spot == then->spot)
             same++;
+        else if (now->block != then->block && now->block > b->newest_block)
+            resized += now->size != then->size;
         else
             other++;
     }
@@ -178,33 +205,55 @@ static trial try_period(spw_search *self, const spw_history *history, uint32_t p
 typedef struct contest {
     spw_search *search;
     const spw_history *history;
+    uint64_t capacity;
     uint32_t longest;
     trial best;
+    trial inner; /* the best that is only a part of the loop */
 } contest;
+
+/* The moments of a recurrent network repeat, but pile blocks up or use them up as they go. */
+static bool drifts(const spw_history *history, uint32_t period) {
+    const spw_op *now = spw_history_op(history, history->op_count - 1);
+    const spw_op *then = spw_history_op(history, history->op_count - 1 - period);
+    uint64_t change = (uint64_t)abs((int32_t)(now->live_blocks - then->live_blocks));
+    return change > (now->newest_block - then->newest_block) / 8;
+}
+
+static bool is_repeat_of(const trial *shorter, uint32_t period) {
+    return shorter->period && period % shorter->period == 0 && shorter->length >= period;
+}
 
 static void enter(contest *self, uint32_t period) {
     const spw_history *history = self->history;
-    if (!period || period == self->best.period || period >= history->op_count)
+    uint64_t last = history->op_count - 1;
+    if (period == self->best.period || !is_worth_planning(history, last, period, 0) ||
+        is_repeat_of(&self->best, period) || is_repeat_of(&self->inner, period) ||
+        compare_ops(history, last, last - period) < RESIZED)
         return;
-    uint64_t earlier = history->op_count - 1 - period;
-    /* Half of the history is left for the period to grow, and for the comparison. */
-    if (period > history->op_mask / 2 || !spw_history_has(history, earlier) ||
-        history->use_count - spw_history_op(history, earlier)->first_use > history->use_mask / 2)
-        return;
-    if (self->best.length == self->longest && period % self->best.period == 0)
-        return;
-    if (compare_ops(history, history->op_count - 1, earlier) < RESIZED)
+    bool large = is_worth_planning(history, last, period, self->capacity);
+    if (!large && self->inner.period)
         return;
     trial result = try_period(self->search, history, period, self->longest);
-    if (result.score >= ENOUGH && result.score > self->best.score + self->best.score / 4)
+    if (result.score < ENOUGH)
+        return;
+    if (!large || (result.length >= period && drifts(history, period))) {
+        if (result.score > self->inner.score)
+            self->inner = result;
+    } else if (result.score > self->best.score + self->best.score / 4 &&
+               (result.length >= self->inner.length || !drifts(history, period))) {
         self->best = result;
+    }
 }
 
-uint32_t spw_search_period(spw_search *self, spw_history *history, uint32_t current) {
+uint32_t spw_search_period(spw_search *self, spw_history *history, uint32_t current,
+                           uint64_t capacity) {
+    index_new_ops(self, history, capacity);
     if (!spw_search_charge(self, history, 0))
         return 0;
-    index_new_ops(self, history);
-    contest all = {self, history, 64 + (uint32_t)self->credit / (2 * CHAIN), {0}};
+    contest all = {.search = self,
+                   .history = history,
+                   .capacity = capacity,
+                   .longest = 32 + (uint32_t)self->credit / 256};
     if (current)
         all.best = try_period(self, history, current, all.longest);
     uint64_t last = history->op_count - 1, op = last;
@@ -215,16 +264,32 @@ uint32_t spw_search_period(spw_search *self, spw_history *history, uint32_t curr
             break;
         enter(&all, (uint32_t)(last - op));
     }
-    enter(&all, self->by_pair);
-    enter(&all, self->by_sizes);
-    return all.best.period == current ? 0 : all.best.period;
+    for (int i = 0; i < SPW_HOPEFULS; i++)
+        enter(&all, self->hopefuls[i]);
+    return all.best.score >= ENOUGH ? all.best.period : 0;
 }
 
-void spw_search_pair(spw_history *history, uint32_t period) {
+/* A table is overwritten in its first pass, and read in the later ones. */
+static bool has_begun_to_read(const spw_history *history, uint32_t period) {
+    const spw_op *now = spw_history_op(history, history->op_count - 1);
+    const spw_op *then = spw_history_op(history, history->op_count - 1 - period);
+    for (uint32_t i = 0; i < spw_least(now->operands, then->operands); i++) {
+        const spw_use *use = spw_history_at(history, now->first_use + i);
+        const spw_use *model = spw_history_at(history, then->first_use + i);
+        if (use->block == model->block && model->flags & ~use->flags & SPW_USE_BLIND)
+            return true;
+    }
+    return false;
+}
+
+void spw_search_pair(spw_history *history, uint32_t period, bool similar) {
     uint64_t first = history->op_count - period;
+    unsigned outdated = SPW_USE_ERRATIC | (has_begun_to_read(history, period) ? SPW_USE_BLIND : 0);
     for (uint64_t i = spw_history_op(history, first)->first_use; i < history->use_count; i++) {
-        spw_history_at(history, i)->twin = 0;
-        spw_history_at(history, i)->flags &= (uint8_t)~SPW_USE_ERRATIC;
+        spw_use *use = spw_history_at(history, i);
+        use->twin = similar ? use->twin : 0;
+        if (use->mode)
+            use->flags &= (uint8_t)~outdated;
     }
     walk back = start_walk(history, period);
     for (int32_t health = PATIENCE; health > 0 && back.op > first && can_walk(&back);) {

@@ -8,11 +8,17 @@
 
 #include "policy/learned/history.h"
 
+enum {
+    SPW_HOPEFULS = 8
+};
+
 typedef struct spw_search {
-    uint32_t *latest;           /* by hash: one more than the latest op with it, modulo 2^32 */
-    uint64_t indexed;           /* ops */
-    uint32_t sizes;             /* a running hash of the last few ops' sizes */
-    uint32_t by_pair, by_sizes; /* proposals for the latest op */
+    uint32_t *latest; /* by hash: one more than the latest op with it, modulo 2^32 */
+    uint64_t indexed; /* ops */
+    uint32_t sizes;   /* a running hash of the last few ops' sizes */
+    uint64_t pages;   /* used by those ops */
+    /* Periods proposed of late by ops in a rare context. One may take several ops to prove. */
+    uint32_t hopefuls[SPW_HOPEFULS], next_hopeful;
     /* Each op earns a fixed amount of work, and a search waits while it is in debt. */
     int64_t credit;
     uint64_t credited;
@@ -22,11 +28,14 @@ typedef struct spw_search {
 bool spw_search_init(spw_search *self, const spw_history *history);
 void spw_search_free(spw_search *self);
 
-/* A period in ops, or 0 if none is clearly better than `current` (which may be 0). */
-uint32_t spw_search_period(spw_search *self, spw_history *history, uint32_t current);
+/* A period in ops that uses more than `capacity` pages, or 0 if there is none. It is `current`
+ * (which may be 0) if that holds and no other is clearly better. */
+uint32_t spw_search_period(spw_search *self, spw_history *history, uint32_t current,
+                           uint64_t capacity);
 
-/* Gives the uses of the latest period their twins, as far back as the match holds. */
-void spw_search_pair(spw_history *history, uint32_t period);
+/* Gives the uses of the latest period their twins, as far back as the match holds. Earlier
+ * twins stand if they were found under a `similar` period. */
+void spw_search_pair(spw_history *history, uint32_t period, bool similar);
 
 /* Counts work done elsewhere, in uses, against the search. False if it is then in debt. */
 bool spw_search_charge(spw_search *self, const spw_history *history, uint64_t work);
