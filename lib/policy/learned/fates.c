@@ -6,13 +6,21 @@ static spw_fate guess(const spw_schedule *self) {
     return (spw_fate){.op = self->follower.cursor + self->follower.reach, .blind = true};
 }
 
-/* The fate of the page that is `index` pages into `piece`. */
-static spw_fate planned(const spw_schedule *self, const spw_piece *piece, uint32_t index) {
+static bool leaves(const spw_plan *plan, const spw_piece *piece, uint32_t index, uint32_t page) {
+    uint32_t spill = piece->spill[plan->level];
+    if (spill && piece->combed[plan->level])
+        return spw_comb_before(&plan->comb, page + 1) > spw_comb_before(&plan->comb, page);
+    return piece->pages - index <= spill;
+}
+
+/* The fate of `page`, which is `index` pages into `piece`. */
+static spw_fate planned(const spw_schedule *self, const spw_piece *piece, uint32_t index,
+                        uint32_t page) {
     spw_fate fate = {.op = piece->end,
                      .blind = self->script.entries[piece->to].flags & SPW_USE_BLIND};
     /* With nothing to start early, the choice is better left until room is wanted. */
     for (uint32_t level = 0; self->host->prefetch && level < self->ledger.level_count; level++)
-        if (piece->pages - index <= piece->spill[level])
+        if (leaves(&self->plans[level], piece, index, page))
             fate.doom = level + 1;
     return fate;
 }
@@ -22,7 +30,8 @@ void spw_schedule_place(spw_schedule *self) {
     for (uint32_t i = self->pieces.count; i--;) {
         const spw_piece *piece = &self->pieces.items[i];
         for (uint32_t at = 0; piece->from == SPW_NONE && at < piece->pages; at++)
-            spw_ledger_set(ledger, piece->offset + at, planned(self, piece, at), false);
+            spw_ledger_set(ledger, piece->offset + at, planned(self, piece, at, piece->offset + at),
+                           false);
     }
     for (uint32_t level = 0; level < ledger->level_count; level++)
         for (uint32_t page;
@@ -58,8 +67,8 @@ static void settle_pieces(spw_schedule *self, const spw_use *use, const spw_entr
         uint64_t end = (uint64_t)(piece->offset + piece->pages) * use->pages / entry->pages;
         for (uint64_t i = 0; first + i < end; i++) {
             uint64_t index = use->pages == entry->pages ? i : i * piece->pages / (end - first);
-            spw_ledger_set(&self->ledger, (uint32_t)(use->first_page + first + i),
-                           planned(self, piece, (uint32_t)index), true);
+            uint32_t page = (uint32_t)(use->first_page + first + i);
+            spw_ledger_set(&self->ledger, page, planned(self, piece, (uint32_t)index, page), true);
         }
     }
 }
@@ -96,7 +105,7 @@ static void settle_small(spw_schedule *self, const spw_use *use, const spw_entry
     } else if (entry->first_piece != SPW_NONE) {
         const spw_piece *piece = &self->pieces.items[entry->first_piece];
         if (fate.op > entry->op && fate.op + (piece->end - entry->op) / 8 >= piece->end)
-            fate.doom = planned(self, piece, 0).doom;
+            fate.doom = planned(self, piece, 0, page).doom;
     }
     spw_ledger_set(&self->ledger, page, fate, true);
     if (foreseen == SPW_NO_PAGE || foreseen == page)

@@ -1,6 +1,7 @@
 #include "policy/learned/follow.h"
 
 enum {
+    MOST_TRUST = 176,
     NEARBY = 24,    /* ops either side of the cursor, tried when the operands name none */
     WITNESSES = 6,  /* operands that are asked which op they expect */
     STUCK_OPS = 6,  /* the cursor passes over ops that this many others have overtaken */
@@ -21,6 +22,7 @@ typedef struct matcher {
 void spw_follow_turn(spw_follower *self, const spw_script *script) {
     *self = (spw_follower){.reach = spw_most(script->lap / 8, spw_least(script->lap / 4, 32)),
                            .trouble = self->trouble,
+                           .trust = self->trust,
                            .orphans = self->orphans,
                            .lock = self->lock};
 }
@@ -136,6 +138,26 @@ static bool bind_operands(matcher *self) {
     return wrong;
 }
 
+/* A lasting block in constant use is always expected somewhere near, in a loop or not. */
+static bool is_out_of_place(const matcher *self) {
+    const spw_script *script = self->script;
+    const spw_script_op *op = &script->ops[self->best];
+    if (self->best_distance > self->follower->reach)
+        return true;
+    for (uint32_t i = 0; i < op->operands; i++) {
+        const spw_entry *entry = &script->entries[op->first_entry + i];
+        if (script->variables[entry->variable].renewed ||
+            self->best_distance <= entry->idle_ops / 8 + (op->operands > 1))
+            return false;
+    }
+    return true;
+}
+
+static void reassure(spw_follower *self) {
+    self->trouble -= self->trouble > 0;
+    self->trust += self->trust < MOST_TRUST;
+}
+
 static void move_cursor(spw_follower *self, const spw_script *script, uint32_t op) {
     self->horizon = spw_most(self->horizon, op + 1);
     if (op > self->cursor)
@@ -165,10 +187,10 @@ uint32_t spw_follow(spw_follower *self, spw_script *script, spw_history *history
     self->orphans -= self->orphans && self->matches % 2;
     if (bind_operands(&match))
         self->trouble += WRONG_BLOCK;
-    else if (match.best_distance > self->reach)
+    else if (is_out_of_place(&match))
         self->trouble += SURPRISE;
-    else if (self->trouble)
-        self->trouble--;
+    else
+        reassure(self);
     move_cursor(self, script, match.best);
     return match.best;
 }

@@ -12,6 +12,7 @@ typedef struct spw_follower {
     uint32_t matches, streak; /* under this script; in a row at the cursor */
     uint32_t stuck, leap;     /* matches in a row beyond the cursor, and the first of them */
     uint32_t trouble;         /* rises with each surprise, and falls with each op that is none */
+    uint32_t trust; /* the ops since the period was adopted that were none, up to a limit */
     uint32_t
         orphans;   /* the same for blocks that turn up in the middle of a part not thought theirs */
     uint32_t lock; /* counts the periods adopted */

@@ -45,14 +45,37 @@ static inline void describe(const spw_history *self, const spw_event *event, spw
     };
 }
 
+/* Shared pages are left out, since many leases may hold the same one. */
+static void turn_into_hold(spw_history *self, const spw_draft *draft) {
+    uint64_t pages = 0;
+    for (uint32_t i = 0; i < draft->count; i++)
+        pages += draft->uses[i].flags & SPW_USE_SMALL ? 0 : draft->uses[i].pages;
+    if (!pages || self->hold_count == SPW_HOLDS)
+        return;
+    self->holds[self->hold_count] = (spw_hold){draft->lease, spw_least(pages, UINT32_MAX)};
+    self->held_pages += self->holds[self->hold_count++].pages;
+}
+
+static void end_hold(spw_history *self, uint64_t lease) {
+    for (uint32_t i = 0; i < self->hold_count; i++) {
+        if (self->holds[i].lease == lease) {
+            self->held_pages -= self->holds[i].pages;
+            self->holds[i] = self->holds[--self->hold_count];
+            return;
+        }
+    }
+}
+
 void spw_history_use(spw_history *self, const spw_event *event) {
     if (event->mode & SPW_IN_PLACE || !event->page_count)
         return;
     spw_draft *draft = &self->drafts[event->lease % SPW_DRAFTS];
-    /* A lease that has stayed open for this many others holds memory, and is no op. */
+
     if (draft->lease > event->lease)
         return;
     if (draft->lease != event->lease) {
+        if (draft->count)
+            turn_into_hold(self, draft);
         draft->lease = event->lease;
         draft->count = 0;
     }
@@ -75,6 +98,8 @@ void spw_history_freed(spw_history *self, const spw_event *event) {
 bool spw_history_release(spw_history *self, uint64_t lease) {
     spw_draft *draft = &self->drafts[lease % SPW_DRAFTS];
     uint32_t count = draft->count;
+    if (draft->lease > lease)
+        end_hold(self, lease);
     if (draft->lease != lease || !count)
         return false;
     *spw_history_op(self, self->op_count++) = (spw_op){.first_use = self->use_count,

@@ -44,8 +44,15 @@ typedef struct spw_draft {
     uint32_t count, room;
 } spw_draft;
 
+/* A lease that outlasts SPW_DRAFTS others is no op: it just holds memory. */
+typedef struct spw_hold {
+    uint64_t lease;
+    uint32_t pages;
+} spw_hold;
+
 enum {
-    SPW_DRAFTS = 64
+    SPW_DRAFTS = 64,
+    SPW_HOLDS = 64
 };
 
 /* Ops and uses are numbered from 0 for ever; the rings hold the latest. */
@@ -57,6 +64,9 @@ typedef struct spw_history {
     uint64_t newest_block, newest_used_block, newest_at_release;
     uint32_t live_blocks, page_shift;
     spw_draft drafts[SPW_DRAFTS];
+    uint32_t hold_count;
+    uint64_t held_pages;
+    spw_hold holds[SPW_HOLDS];
 } spw_history;
 
 /* `uses` is rounded up to a power of two. False if out of memory. */

@@ -11,9 +11,9 @@
 
 enum {
     DOUBT = 8,     /* trouble at which a better period is looked for */
-    ORPHANED = 24, /* at which the blocks are paired with their twins anew */
+    ORPHANED = 24, /* orphans at which the blocks are paired with their twins anew */
     IN_ORDER = 16, /* ops in a row that it takes for that */
-    LOST = 192,    /* and at which the script is dropped */
+    LOST = 16,     /* trouble, beyond the trust that it has earned, at which a script is dropped */
 };
 
 typedef struct learned {
@@ -39,7 +39,7 @@ static void destroy(void *policy) {
 
 static spw_status create(const spw_policy_host *host, const char *params, void *context, void **out,
                          char *error, size_t error_size) {
-    uint32_t history = 1 << 18, waste = 3;
+    uint32_t history = 1 << 18, waste = 2;
     const spw_param known[] = {{"history", &history, 1 << 13, 1 << 23}, {"waste", &waste, 0, 100}};
     spw_status status = spw_params_read(params, known, 2, error, error_size);
     if (status != SPW_OK)
@@ -50,7 +50,7 @@ static spw_status create(const spw_policy_host *host, const char *params, void *
     if (self && self->evicted.nodes &&
         spw_history_init(&self->history, host->page_bytes, history) &&
         spw_search_init(&self->search, &self->history) &&
-        spw_schedule_init(&self->schedule, host, waste) &&
+        spw_schedule_init(&self->schedule, host, &self->history, waste) &&
         spw_policy_lru.create(host, "", context, &self->fallback, error, error_size) == SPW_OK) {
         self->host = host;
         *out = self;
@@ -95,7 +95,7 @@ static void follow(learned *self) {
         search(self);
     if (!schedule->active)
         return;
-    if (schedule->follower.trouble >= LOST) {
+    if (schedule->follower.trouble >= LOST + schedule->follower.trust) {
         spw_schedule_stop(schedule);
     } else if (spw_schedule_is_stale(schedule)) {
         /* The ops of a lap pay for its renewal, unless the follower leapt over most of them. */
@@ -165,6 +165,7 @@ static void victim(void *policy, const spw_need *need, spw_advice *advice) {
         if (advice->page != SPW_NO_PAGE || !need->demand)
             return;
     }
+    /* `lru` has no page that is better gone than a freed one. */
     if (fast && !need->demand && self->host->dead_pages[need->tier])
         return;
     if (fast)
@@ -198,5 +199,5 @@ const spw_policy_ops spw_policy_learned = {
     .victim = victim,
     .next_fetch = next_fetch,
     .next_write = next_write,
-    .flags = SPW_POLICY_MANAGES_RAM,
+    .flags = SPW_POLICY_MANAGES_RAM | SPW_POLICY_READY_FIRST,
 };

@@ -76,6 +76,7 @@ static bool add_piece(cutter *self, spw_piece piece) {
     if (piece.from != SPW_NONE) {
         spw_entry *from = &self->script->entries[piece.from];
         piece.start = from->op + 1;
+        from->idle_ops = spw_most(from->idle_ops, piece.end - from->op);
         piece.next = from->first_piece;
         from->first_piece = pieces->count;
     }

@@ -92,18 +92,19 @@ static bool is_swept(const planner *self, const spw_piece *piece) {
     return is_long(self, piece);
 }
 
-/* The pages of `piece` that are its share of a sweep's spills. `owed` carries the fractions. */
-static uint32_t sweep_share(const planner *self, const spw_piece *piece, uint32_t slack,
-                            double *owed) {
+static uint32_t first_page_of(const planner *self, const spw_piece *piece) {
+    if (piece->from == SPW_NONE)
+        return piece->offset;
+    const spw_entry *from = &self->script->entries[piece->from];
+    return self->script->variables[from->variable].first_page + from->offset + piece->offset;
+}
+
+static uint32_t sweep_share(const planner *self, const spw_piece *piece) {
     if (!self->long_pages || !is_swept(self, piece))
         return 0;
-    *owed += (double)(self->peak - self->plan->capacity + slack) / self->long_pages * piece->pages;
-    uint32_t due = spw_least((uint64_t)*owed, piece->pages);
-    /* Whole pieces if there is room: they are quicker to move, and to map. */
-    if (due < piece->pages && piece->pages <= slack / 4)
-        return 0;
-    *owed -= due;
-    return due;
+    uint32_t first = first_page_of(self, piece);
+    return spw_comb_before(&self->plan->comb, first + piece->pages) -
+           spw_comb_before(&self->plan->comb, first);
 }
 
 /* Belady's rule with `slack` pages held back. Returns the pages that one lap spills. */
@@ -113,18 +114,18 @@ static uint64_t mark(const planner *self, uint32_t slack) {
     uint64_t spills = 0;
     load_ops_alone(self);
 
-    double owed = 0;
     for (uint32_t i = 0; i < self->pieces->count; i++) {
         spw_piece *piece = &self->pieces->items[i];
 
-        int64_t keep =
-            piece->gone > level ? 0 : piece->pages - sweep_share(self, piece, slack, &owed);
+        uint32_t share = sweep_share(self, piece);
+        int64_t keep = piece->gone > level ? 0 : piece->pages - share;
         if (keep && length_of(piece) && self->peak > room) {
             int64_t fits = room - spw_load_peak(self->load, piece->start, piece->end);
             keep = fits < 0 ? 0 : fits < keep ? fits : keep;
         }
         spw_load_add(self->load, piece->start, piece->end, keep);
         piece->spill[level] = piece->pages - (uint32_t)keep;
+        piece->combed[level] = share == piece->spill[level];
         spills += is_in_first_lap(self, piece) ? piece->spill[level] : 0;
     }
     return spills;
@@ -142,7 +143,16 @@ static uint32_t sweep_slack(const planner *self) {
 /* Slack costs a fetch for each page at each peak, so try it, and cut it if there were many. */
 static void mark_with_slack(planner *self) {
     spw_plan *plan = self->plan;
-    plan->slack = self->long_pages ? sweep_slack(self) : 0;
+    plan->slack = 0;
+    if (self->long_pages) {
+        plan->slack = sweep_slack(self);
+        /* Whole tiles if there is room: they are quicker to move, and to map. */
+        uint32_t widest = spw_most(plan->slack / 4, 1);
+        plan->comb = (spw_comb){
+            .part = spw_least(self->peak - plan->capacity + plan->slack, self->long_pages),
+            .whole = self->long_pages,
+            .width = spw_least(self->long_piece, widest)};
+    }
     plan->spills = mark(self, plan->slack);
     if (self->long_pages || !plan->depth)
         return;

@@ -22,6 +22,7 @@ typedef struct spw_piece {
     uint32_t pages;
     uint32_t next;              /* the next piece of `from` */
     uint32_t spill[SPW_LEVELS]; /* how many of its last pages leave each level */
+    bool combed[SPW_LEVELS];    /* not the last ones, but those of the comb */
     uint32_t gone;              /* the levels that it has left, or is leaving, already */
 } spw_piece;
 
@@ -42,6 +43,19 @@ bool spw_pieces_cut(spw_pieces *self, spw_script *script, uint32_t page_limit, s
                     const void *context);
 void spw_pieces_free(spw_pieces *self);
 
+/* The pages that a sweep spills: runs of `width`, spaced evenly by address, that make up `part` in
+ * `whole`. The same ones leave each time, so one that has only been read since needs no write. */
+typedef struct spw_comb {
+    uint32_t part, whole, width;
+} spw_comb;
+
+/* How many of them are below `page`. */
+static inline uint32_t spw_comb_before(const spw_comb *comb, uint32_t page) {
+    uint64_t run = page / comb->width, runs = run * comb->part / comb->whole;
+    bool inside = (run + 1) * comb->part / comb->whole > runs;
+    return (uint32_t)runs * comb->width + (inside ? page % comb->width : 0);
+}
+
 typedef struct spw_plan {
     uint32_t level;
     uint32_t capacity; /* pages */
@@ -49,6 +63,7 @@ typedef struct spw_plan {
     bool first;        /* for this loop, so the pages are still where `lru` left them */
     uint32_t waste;    /* percent: the extra fetches that slack may cost */
     /* Results. */
+    spw_comb comb;
     uint32_t slack;  /* room left unplanned, so that moves can overlap with work */
     uint64_t spills; /* pages in a lap */
 

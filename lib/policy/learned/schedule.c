@@ -1,7 +1,9 @@
 #include "policy/learned/schedule.h"
 
-bool spw_schedule_init(spw_schedule *self, const spw_policy_host *host, uint32_t waste) {
+bool spw_schedule_init(spw_schedule *self, const spw_policy_host *host, const spw_history *history,
+                       uint32_t waste) {
     *self = (spw_schedule){.host = host,
+                           .held_pages = &history->held_pages,
                            .waste = waste,
                            .ram_victim = SPW_NO_PAGE,
                            .fetch.page = SPW_NO_PAGE,
@@ -25,8 +27,9 @@ uint32_t spw_schedule_capacity(const spw_schedule *self, uint32_t level) {
     const spw_policy_host *host = self->host;
     uint32_t fast = host->fast_tier;
     uint64_t pinned = less(host->used_pages[fast] - host->dead_pages[fast], self->resident);
-    uint64_t pages =
-        less(host->budget_pages[fast], pinned + self->ledger.levels[0].lengths[SPW_QUEUE_HELD]);
+    /* Either count may miss some: one has few leases, the other only pages whose turn has come. */
+    uint32_t held = spw_most(*self->held_pages, self->ledger.levels[0].lengths[SPW_QUEUE_HELD]);
+    uint64_t pages = less(host->budget_pages[fast], pinned + held);
     /* A page on its way between the two is in both. */
     if (level)
         pages += less(host->budget_pages[SPW_TIER_RAM], 2 * (uint64_t)host->move_depth);
@@ -92,6 +95,8 @@ void spw_schedule_start(spw_schedule *self, const spw_history *history, uint32_t
     }
     self->follower.lock = self->follower.lock % UINT32_MAX + 1;
     self->follower.trouble = self->follower.orphans = 0;
+    if (!self->active)
+        self->follower.trust = 0;
     if (!make(self, history, history->op_count - period, true)) {
         spw_schedule_stop(self);
         return;

@@ -12,6 +12,7 @@ typedef struct spw_answer {
 
 typedef struct spw_schedule {
     const spw_policy_host *host;
+    const uint64_t *held_pages; /* by long leases */
     bool active;
     uint32_t waste;    /* percent */
     uint32_t resident; /* pages between ENTER and LEAVE; kept current even when not active */
@@ -28,7 +29,8 @@ typedef struct spw_schedule {
 } spw_schedule;
 
 /* False if out of memory. */
-bool spw_schedule_init(spw_schedule *self, const spw_policy_host *host, uint32_t waste);
+bool spw_schedule_init(spw_schedule *self, const spw_policy_host *host, const spw_history *history,
+                       uint32_t waste);
 void spw_schedule_free(spw_schedule *self);
 
 /* Adopts the latest `period` ops as the loop. Both calls stop the schedule if the loop needs no

@@ -26,6 +26,7 @@ typedef struct spw_entry {
     uint8_t mode, flags;     /* as in spw_use */
     /* The plan's: its pieces, and the pages that no earlier entry of the op has. */
     uint32_t first_piece, own_pages;
+    uint32_t idle_ops; /* in its longest piece */
     bool ends_long;
     /* The tenants': where it waits, in the heap of a shared page. */
     uint32_t heap_page, left, right;

@@ -3,12 +3,13 @@
 enum {
     CREDIT_PER_OP = 64,
     MOST_CREDIT = 1 << 19,
-    CHAIN = 16,          /* earlier ops with the same anchor that are tried */
-    JITTER = 8,          /* how far out of place an op may be */
-    MISS = 4,            /* the cost of an op with no counterpart; a sure match scores 2 */
-    PATIENCE = 32,       /* a comparison ends this far below its best score */
-    ENOUGH = 8,          /* with a lasting block in common */
-    ENOUGH_UNNAMED = 96, /* on sizes alone */
+    CHAIN = 16, /* earlier ops with the same anchor that are tried */
+    JITTER = 8, /* how far out of place an op may be */
+    /* Scores are in bits of evidence, roughly. */
+    MISS = 8,             /* the cost of an op with no counterpart */
+    PATIENCE = 64,        /* a comparison ends this far below its best score */
+    ENOUGH = 24,          /* with a lasting block in common */
+    ENOUGH_UNNAMED = 192, /* on sizes alone */
 };
 
 bool spw_search_init(spw_search *self, const spw_history *history) {
@@ -167,14 +168,18 @@ static likeness take_step(walk *self) {
     return best;
 }
 
-/* A block in constant use matches by chance, and so does a near miss, so both count for less. */
+/* A block that is used every k ops matches by chance once in k, and oftener if it may be out of
+ * place. */
 static int32_t score_step(const walk *self, likeness found) {
-    uint32_t since_same = spw_history_op(self->history, self->op)->since_same;
-    if (found == SAME)
-        return !self->shift + (since_same >= self->distance / 4);
+    if (found == SAME) {
+        uint32_t since_same = spw_history_op(self->history, self->op)->since_same;
+        int32_t bits = 31 - __builtin_clz(spw_least(since_same, 1024) | 1);
+        bits -= self->shift ? 32 - __builtin_clz((uint32_t)self->jitter) + 1 : 0;
+        return bits;
+    }
     if (found == RENEWED || found == RESIZED)
-        return !self->shift;
-    return found == MOSTLY ? -1 : -MISS;
+        return self->shift ? 0 : 2;
+    return found == MOSTLY ? -2 : -MISS;
 }
 
 typedef struct trial {
@@ -193,7 +198,9 @@ static trial try_period(spw_search *self, const spw_history *history, uint32_t p
            score > result.score - PATIENCE) {
         likeness found = take_step(&back);
         named |= found == SAME;
-        score += score_step(&back, found);
+        int32_t points = score_step(&back, found);
+        /* The period was proposed because the latest two ops match, so they prove little. */
+        score += result.length < 2 && points > 2 ? 2 : points;
         if (score > result.score && (named || score >= ENOUGH_UNNAMED))
             result.score = score;
         result.length++;
