@@ -11,9 +11,9 @@
 
 /* The first is the default. */
 static const spw_policy_ops *const builtins[] = {
-    &spw_policy_lru,   &spw_policy_fifo,    &spw_policy_clock,
-    &spw_policy_mru,   &spw_policy_arc,     &spw_policy_s3fifo,
-    &spw_policy_sieve, &spw_policy_learned, NULL,
+    &spw_policy_learned, &spw_policy_lru,   &spw_policy_fifo,
+    &spw_policy_clock,   &spw_policy_mru,   &spw_policy_arc,
+    &spw_policy_s3fifo,  &spw_policy_sieve, NULL,
 };
 
 const spw_policy_ops *spw_policy_builtin(size_t index) {

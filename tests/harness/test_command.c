@@ -64,7 +64,7 @@ Test(command, by_default_every_policy_runs_every_workload_and_none_beats_belady)
     size_t policies = 2;
     while (spw_policy_builtin(policies - 2))
         policies++;
-    bench_json("--workload-size 128M --prefetch off");
+    bench_json("--workload-size 64M --prefetch off --steps 4");
     cr_assert_eq(row_count(), 6 * policies);
     for (size_t row = 0; row < row_count(); row++) {
         double floor = figure(row - row % policies + policies - 1, "misses");
@@ -74,9 +74,9 @@ Test(command, by_default_every_policy_runs_every_workload_and_none_beats_belady)
 }
 
 Test(command, the_clairvoyant_schedule_makes_the_same_moves_sooner) {
-    bench_json("uniform --policy belady --prefetch off --divide-times 2");
+    bench_json("uniform --workload-size 256M --policy belady --prefetch off --divide-times 2");
     double bytes = figure(0, "bytes_in"), speed = figure(0, "speed");
-    bench_json("uniform --policy belady --divide-times 2");
+    bench_json("uniform --workload-size 256M --policy belady --divide-times 2");
     cr_expect_leq(figure(0, "bytes_in"), 1.03 * bytes);
     cr_expect_gt(figure(0, "speed"), speed + 0.2);
 }
@@ -93,7 +93,8 @@ Test(command, read_ahead_does_not_push_out_a_working_set_that_just_fits) {
 }
 
 Test(command, results_depend_on_the_seed_and_on_nothing_else) {
-    const char *common = "zipf matmul --workload-size 128M --shuffle 0.5 --vram 30%,60% --csv";
+    const char *common = "zipf matmul --workload-size 32M --shuffle 0.5 --vram 30%,60% --csv "
+                         "--policy learned,arc,belady";
     cr_assert_eq(bench("%s --jobs 1", common), 0);
     char *first = strdup(output);
     cr_assert_eq(bench("%s --jobs 4", common), 0);

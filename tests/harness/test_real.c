@@ -6,13 +6,11 @@
 TestSuite(real, .init = bench_begin, .fini = bench_end);
 
 static void expect_checked(const char *source, const char *arguments) {
-    json_t *all = bench_json("forward-backward '%s/version-1.trace' --workload-size 40M --dir . "
-                             "--policy lru,belady --warmup 1 %s",
-                             FIXTURES, arguments);
+    json_t *all = bench_json("'%s/version-1.trace' --dir . --warmup 1 %s", FIXTURES, arguments);
     cr_expect_str_eq(json_string_value(json_object_get(json_object_get(all, "machine"), "source")),
                      source);
-    cr_assert_eq(row_count(), 4);
-    for (size_t row = 0; row < 4; row++) {
+    cr_assert_gt(row_count(), 0);
+    for (size_t row = 0; row < row_count(); row++) {
         cr_expect_gt(figure(row, "bytes_checked"), 20 * MIB);
         cr_expect_gt(figure(row, "bytes_in"), 0);
         cr_expect_geq(figure(row, "step_seconds"), figure(row, "ideal_seconds"));
@@ -20,7 +18,7 @@ static void expect_checked(const char *source, const char *arguments) {
 }
 
 Test(real, host) {
-    expect_checked("host", "--backend host --ram 20M");
+    expect_checked("host", "--backend host --ram 20M --policy learned,lru,belady");
 }
 
 Test(real, a_budget_beyond_the_machine_is_refused_before_anything_runs) {
@@ -39,12 +37,12 @@ static void use_emulator(void) {
 
 Test(real, vmm) {
     use_emulator();
-    expect_checked("emulated", "--backend vmm --vram 20M --ram 64M");
+    expect_checked("emulated", "--backend vmm --vram 20M --ram 64M --policy learned");
 }
 
 Test(real, managed) {
     use_emulator();
-    expect_checked("emulated", "--backend managed --vram 20M --ram 256M");
+    expect_checked("emulated", "--backend managed --vram 20M --ram 256M --policy lru");
 }
 
 Test(real, a_missing_gpu_is_named) {

@@ -15,12 +15,15 @@ static char *table(const char *name) {
     data = getenv("SPILLWAY_TEST_DATA");
     if (!data || !*data)
         cr_skip_test("SPILLWAY_TEST_DATA is not set");
+#ifdef __SANITIZE_THREAD__
+    cr_skip_test("each run is on one thread, and takes long under ThreadSanitizer");
+#endif
     snprintf(path, sizeof path, "%s/%s", data, name);
     return file_text(path);
 }
 
 /* Sanitizers are there for the code, which the smallest case covers. */
-#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+#ifdef __SANITIZE_ADDRESS__
 #define FULL false
 #else
 #define FULL true

@@ -29,7 +29,7 @@ Test(registry, every_built_in_opens_by_name) {
         expect_named((spw_options){.policy = ops->name}, ops->name);
     cr_expect_geq(count, 7);
     cr_expect_null(spw_policy_builtin(SIZE_MAX));
-    expect_named((spw_options){0}, spw_policy_builtin(0)->name);
+    expect_named((spw_options){0}, "learned");
     expect_named((spw_options){.policy = " LRU "}, "lru");
 }
 
