@@ -291,7 +291,8 @@ void report_write(const study *st, FILE *out) {
         out,
         "<section class=\"note\"><p>Full speed is the time of the ops alone, with all their data "
         "resident. In and out are bytes copied into and out of the fast tier. <b>driver</b> is "
-        "demand paging as with managed memory, and <b>belady</b> is told the future; both are "
+        "demand paging as with managed memory, and <b>belady</b> is told the future and misses "
+        "least, which is not always fastest. Both are "
         "baselines that a pool cannot use.</p>\n<p>Written by Spillway %s.</p></section>\n"
         "</body></html>\n",
         spw_version());

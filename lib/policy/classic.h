@@ -51,12 +51,12 @@ uint32_t spw_queue_victim(spw_order *order, uint32_t for_page);
 uint32_t spw_queue_oldest(const spw_order *order);
 
 spw_status spw_classic_create(const spw_order_ops *ops, const spw_policy_host *host,
-                              const char *params, void **self, char *error, size_t error_size);
-void spw_classic_destroy(void *self);
-void spw_classic_notice(void *self, const spw_event *event);
-void spw_classic_victim(void *self, const spw_need *need, spw_advice *advice);
-void spw_classic_next_fetch(void *self, spw_advice *advice);
-void spw_classic_next_write(void *self, spw_advice *advice);
+                              const char *params, void **out, char *error, size_t error_size);
+void spw_classic_destroy(void *policy);
+void spw_classic_notice(void *policy, const spw_event *event);
+void spw_classic_victim(void *policy, const spw_need *need, spw_advice *advice);
+void spw_classic_next_fetch(void *policy, spw_advice *advice);
+void spw_classic_next_write(void *policy, spw_advice *advice);
 
 /* Defines spw_policy_<policy> from the fields of an spw_order_ops. */
 #define SPW_CLASSIC_POLICY(policy, ...)                                                            \

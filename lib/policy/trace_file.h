@@ -10,7 +10,7 @@
 typedef struct spw_trace_file spw_trace_file;
 
 /* Opens `config->trace`, or a numbered name beside it if another pool is recording there. */
-spw_status spw_trace_file_open(const spw_options *config, spw_trace_file **file);
+spw_status spw_trace_file_open(const spw_options *config, spw_trace_file **out);
 void spw_trace_file_close(spw_trace_file *file);
 
 /* Hold the lock around the calls below: another thread may be running exit(). */
