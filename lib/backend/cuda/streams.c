@@ -74,14 +74,20 @@ static spw_status add_spare_event(spw_gpu *gpu) {
     return SPW_OK;
 }
 
+/* Recording blocks when the stream's queue is full, so it is done without the monitor. */
 static spw_status record(spw_gpu *gpu, CUstream stream, spw_fence *fence) {
     if (!gpu->spare_events)
         SPW_CU_TRY(add_spare_event(gpu));
     spw_event *event = gpu->spare_events;
-    SPW_CU_TRY(SPW_CU(EventRecord, event->event, stream));
     gpu->spare_events = event->next_spare;
-    *fence = (uintptr_t)event;
-    return SPW_OK;
+    spw_monitor_unlock(gpu->monitor);
+    spw_status status = SPW_CU(EventRecord, event->event, stream);
+    spw_monitor_lock(gpu->monitor);
+    if (status == SPW_OK)
+        *fence = (uintptr_t)event;
+    else
+        spw_gpu_fence_recycle(&gpu->backend, (uintptr_t)event);
+    return status;
 }
 
 spw_status spw_gpu_fence_record(spw_backend *self, spw_stream stream, spw_fence *fence) {
