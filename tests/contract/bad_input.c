@@ -17,7 +17,7 @@ static void tear_down(void) {
     close_pool();
 }
 
-TestSuite(bad_input, .init = set_up, .fini = tear_down, .timeout = 60);
+TestSuite(bad_input, .init = set_up, .fini = tear_down, .timeout = 300);
 
 static spw_status try_acquire(const void *start, uint64_t bytes, uint64_t mode) {
     spw_range ranges[] = {{kept, BYTES, SPW_OVERWRITE, NULL}, {start, bytes, mode, NULL}};

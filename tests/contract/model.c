@@ -34,7 +34,7 @@ static void *play(void *argument) {
     return NULL;
 }
 
-Test(model, threads_read_what_a_plain_byte_array_holds, .fini = close_pool, .timeout = 600) {
+Test(model, threads_read_what_a_plain_byte_array_holds, .fini = close_pool, .timeout = 300) {
     open_pool(32 * MIB, 56 * MIB, 512 * MIB);
     const char *given = getenv("SPILLWAY_TEST_SEED");
     uint64_t seed = given ? strtoull(given, NULL, 10) : 1;

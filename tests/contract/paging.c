@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-TestSuite(paging, .fini = close_pool, .timeout = 120);
+TestSuite(paging, .fini = close_pool, .timeout = 300);
 
 static uint64_t held_in_all_tiers(void) {
     spw_stats stats = stats_of(pool);

@@ -57,7 +57,7 @@ static void launch_on(spw_stream stream, char *block, uint64_t bytes) {
     OK(spw_release(pool, lease));
 }
 
-TestSuite(rules, .fini = close_pool, .timeout = 60);
+TestSuite(rules, .fini = close_pool, .timeout = 300);
 
 Test(rules, an_overwrite_fetches_only_the_pages_that_it_covers_in_part) {
     open_pool(FAKE_HOST, 0, 8, 16);

@@ -82,7 +82,7 @@ static void simulate_seeds(fake_shape shape, bool faults) {
     cr_assert_eq(injected > 0, faults);
 }
 
-TestSuite(simulation, .timeout = 600);
+TestSuite(simulation, .timeout = 300);
 
 Test(simulation, host) {
     simulate_seeds(FAKE_HOST, false);
