@@ -40,7 +40,8 @@ static spw_use *operand(const matcher *self, uint32_t index) {
 }
 
 enum {
-    AS_EXPECTED = 4,
+    LASTING = 10, /* a binding can be wrong, but this cannot */
+AS_EXPECTED = 4,
     NEW_AS_EXPECTED = 2,
     POSSIBLE = 1,
     CONTRARY = -2
@@ -51,7 +52,7 @@ static int32_t score_operand(const spw_script *script, const spw_use *use, const
     if (entry->flags & SPW_USE_ERRATIC)
         return POSSIBLE;
     if (variable->block == use->block)
-        return entry->offset == use->offset ? AS_EXPECTED : CONTRARY;
+        return entry->offset != use->offset ? CONTRARY : variable->renewed ? AS_EXPECTED : LASTING;
     if (spw_script_find(script, use->block) != SPW_NONE)
         return variable->renewed ? 0 : CONTRARY;
     if (variable->block)
@@ -70,7 +71,7 @@ static void consider(matcher *self, uint32_t index) {
     for (uint32_t i = 0; i < op->operands; i++) {
         const spw_entry *entry = &script->entries[op->first_entry + i];
         int32_t points = score_operand(script, operand(self, i), entry);
-        if (entry->mode != operand(self, i)->mode && points-- != AS_EXPECTED)
+        if (entry->mode != operand(self, i)->mode && points-- < AS_EXPECTED)
             return;
         score += points;
         worst = points < worst ? points : worst;
@@ -130,7 +131,7 @@ static bool bind_operands(matcher *self) {
         if (use->flags & SPW_USE_ERRATIC)
             wrong = true;
         else if (script->variables[entry->variable].block != use->block) {
-            if (!(use->mode & SPW_OVERWRITE) && use->block <= self->op->newest_block)
+            if (self->follower->streak > 2 && use->block <= self->op->newest_block)
                 self->follower->orphans += SURPRISE;
             spw_script_bind(script, entry->variable, use->block);
         }
@@ -184,7 +185,7 @@ uint32_t spw_follow(spw_follower *self, spw_script *script, spw_history *history
     script->ops[match.best].done = true;
     self->matches++;
     self->streak = match.best_distance ? 0 : self->streak + 1;
-    self->orphans -= self->orphans && self->matches % 2;
+    self->orphans = self->streak ? self->orphans - (self->orphans && self->matches % 2) : 0;
     if (bind_operands(&match))
         self->trouble += WRONG_BLOCK;
     else if (is_out_of_place(&match))

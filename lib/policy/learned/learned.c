@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 enum {
-    DOUBT = 8,     /* trouble at which a better period is looked for */
+    DOUBT = 8,     /* trouble, beyond a part of the trust, at which a better period is looked for */
     ORPHANED = 24, /* orphans at which the blocks are paired with their twins anew */
     IN_ORDER = 16, /* ops in a row that it takes for that */
     LOST = 16,     /* trouble, beyond the trust that it has earned, at which a script is dropped */
@@ -91,7 +91,7 @@ static void search(learned *self) {
 static void follow(learned *self) {
     spw_schedule *schedule = &self->schedule;
     spw_schedule_op(schedule, &self->history);
-    if (schedule->follower.trouble >= DOUBT || is_orphaned(&schedule->follower))
+    if (schedule->follower.trouble >= DOUBT + schedule->follower.trust / 8 || is_orphaned(&schedule->follower))
         search(self);
     if (!schedule->active)
         return;

@@ -27,8 +27,13 @@ uint32_t spw_script_find(const spw_script *self, uint64_t block) {
 
 void spw_script_bind(spw_script *self, uint32_t variable, uint64_t block) {
     spw_binding *binding = find_binding(self, block);
-    if (binding->block && self->variables[binding->variable].block == block)
-        self->variables[binding->variable].block = 0;
+    if (binding->block && self->variables[binding->variable].block == block) {
+        /* Two ops that look alike were taken for each other, so their blocks change places. */
+        uint64_t other = self->variables[variable].block;
+        self->variables[binding->variable].block = other;
+        if (other)
+            find_binding(self, other)->variable = binding->variable;
+    }
     *binding = (spw_binding){block, variable};
     self->variables[variable].block = block;
 }
