@@ -136,7 +136,7 @@ static void compare(const char *policy, size_t workload, uint32_t pages, int run
 static bool read_options(int argc, const char **argv, char **policy, int *pages, int *runs) {
     const struct poptOption table[] = {
         {"policy", 0, POPT_ARG_STRING, policy, 0, "the policy (default: learned)", "NAME"},
-        {"pages", 0, POPT_ARG_INT, pages, 0, "of the smaller job, 16 to 100000 (default: 4000)",
+        {"pages", 0, POPT_ARG_INT, pages, 0, "of the smaller job, 16 to 100000 (default: 2000)",
          "N"},
         {"runs", 0, POPT_ARG_INT, runs, 0, "at each size, 1 to 99 (default: 7)", "N"},
         POPT_AUTOHELP POPT_TABLEEND};
@@ -159,7 +159,7 @@ static bool read_options(int argc, const char **argv, char **policy, int *pages,
 
 int main(int argc, const char **argv) {
     char *named = NULL;
-    int pages = 4000, runs = 7;
+    int pages = 2000, runs = 7;
     bool ok = read_options(argc, argv, &named, &pages, &runs);
     const char *policy = named ? named : "learned";
     if (ok)

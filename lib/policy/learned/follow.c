@@ -41,7 +41,7 @@ static spw_use *operand(const matcher *self, uint32_t index) {
 
 enum {
     LASTING = 10, /* a binding can be wrong, but this cannot */
-AS_EXPECTED = 4,
+    AS_EXPECTED = 4,
     NEW_AS_EXPECTED = 2,
     POSSIBLE = 1,
     CONTRARY = -2
@@ -131,7 +131,8 @@ static bool bind_operands(matcher *self) {
         if (use->flags & SPW_USE_ERRATIC)
             wrong = true;
         else if (script->variables[entry->variable].block != use->block) {
-            if (self->follower->streak > 2 && use->block <= self->op->newest_block)
+            if (self->follower->streak > 2 && use->mode != SPW_OVERWRITE &&
+                use->block <= self->op->newest_block)
                 self->follower->orphans += SURPRISE;
             spw_script_bind(script, entry->variable, use->block);
         }

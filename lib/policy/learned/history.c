@@ -46,7 +46,8 @@ static inline void describe(const spw_history *self, const spw_event *event, spw
 }
 
 /* Shared pages are left out, since many leases may hold the same one. */
-static void turn_into_hold(spw_history *self, const spw_draft *draft) {
+__attribute__((cold, noinline)) static void turn_into_hold(spw_history *self,
+                                                           const spw_draft *draft) {
     uint64_t pages = 0;
     for (uint32_t i = 0; i < draft->count; i++)
         pages += draft->uses[i].flags & SPW_USE_SMALL ? 0 : draft->uses[i].pages;

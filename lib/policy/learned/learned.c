@@ -1,5 +1,5 @@
 /* The policy's table, and the choice of who answers: the schedule while a loop is being followed,
- * and otherwise `lru`, which hears every event so that it can take over at any moment. */
+ * and otherwise `lru`, which is kept informed so that it can take over at any moment. */
 #include "policy/learned/learned.h"
 
 #include "policy/classic.h"
@@ -68,6 +68,10 @@ static bool is_orphaned(const spw_follower *follower) {
     return follower->orphans >= ORPHANED && follower->streak >= IN_ORDER;
 }
 
+static uint64_t planning_work(const spw_schedule *schedule) {
+    return 2 * (uint64_t)schedule->script.entry_count;
+}
+
 static void search(learned *self) {
     spw_schedule *schedule = &self->schedule;
     bool was_active = schedule->active;
@@ -79,19 +83,20 @@ static void search(learned *self) {
     uint32_t lap = was_active ? schedule->script.lap : 0;
     spw_search_pair(&self->history, period, period >= lap - lap / 8 && period <= lap + lap / 8);
     spw_schedule_start(schedule, &self->history, period);
-    uint64_t work = schedule->script.entry_count;
+    uint64_t work = planning_work(schedule);
     if (schedule->active != was_active)
         work += schedule->page_end / 4;
     /* The loop fits after all, and would be found again at once. */
     if (!schedule->active)
-        work *= 8;
+        work *= 4;
     spw_search_charge(&self->search, &self->history, work);
 }
 
 static void follow(learned *self) {
     spw_schedule *schedule = &self->schedule;
     spw_schedule_op(schedule, &self->history);
-    if (schedule->follower.trouble >= DOUBT + schedule->follower.trust / 8 || is_orphaned(&schedule->follower))
+    if (schedule->follower.trouble >= DOUBT + schedule->follower.trust / 8 ||
+        is_orphaned(&schedule->follower))
         search(self);
     if (!schedule->active)
         return;
@@ -100,7 +105,7 @@ static void follow(learned *self) {
     } else if (spw_schedule_is_stale(schedule)) {
         /* The ops of a lap pay for its renewal, unless the follower leapt over most of them. */
         bool paid = schedule->follower.matches >= schedule->script.lap / 8 ||
-                    spw_search_charge(&self->search, &self->history, schedule->script.entry_count);
+                    spw_search_charge(&self->search, &self->history, planning_work(schedule));
         if (paid)
             spw_schedule_renew(schedule, &self->history);
         else
@@ -108,53 +113,73 @@ static void follow(learned *self) {
     }
 }
 
-static void released(learned *self, uint64_t lease) {
-    if (!spw_history_release(&self->history, lease))
-        return;
+/* The handlers are kept out of `notice`, so that it is a bare jump: most events need nothing, and
+ * the rest would all pay for the registers of the slowest. */
+#define HANDLER __attribute__((noinline)) static void
+
+HANDLER think(learned *self) {
     if (self->schedule.active)
         follow(self);
-    else if (self->history.op_count < self->search_until)
+    else
         search(self);
 }
 
-static void evicted(learned *self, const spw_event *event) {
-    self->search_until = self->history.op_count + self->history.op_mask / 4;
-    if (self->host->fast_tier == SPW_TIER_VRAM)
-        spw_evicted_notice(&self->evicted, event);
+HANDLER used(learned *self, const spw_event *event) {
+    spw_history_use(&self->history, event);
+    spw_classic_notice(self->fallback, event);
+}
+
+HANDLER released(learned *self, const spw_event *event) {
+    if (spw_history_release(&self->history, event->lease) &&
+        (self->schedule.active || self->history.op_count < self->search_until))
+        think(self);
+    spw_classic_notice(self->fallback, event);
+}
+
+HANDLER freed(learned *self, const spw_event *event) {
+    spw_history_freed(&self->history, event);
+    if (self->schedule.active)
+        spw_schedule_notice(&self->schedule, event);
+    spw_classic_notice(self->fallback, event);
+}
+
+HANDLER moved(learned *self, const spw_event *event) {
+    spw_schedule *schedule = &self->schedule;
+    schedule->resident += event->kind == SPW_EVENT_ENTER ? event->page_count : -event->page_count;
+    if (event->mode == SPW_CAUSE_EVICTED) {
+        self->search_until = self->history.op_count + self->history.op_mask / 4;
+        if (self->host->fast_tier == SPW_TIER_VRAM)
+            spw_evicted_notice(&self->evicted, event);
+    }
+    if (schedule->active)
+        spw_schedule_notice(schedule, event);
+    spw_classic_notice(self->fallback, event);
 }
 
 static void notice(void *policy, const spw_event *event) {
     learned *self = policy;
-    spw_schedule *schedule = &self->schedule;
     switch (event->kind) {
     case SPW_EVENT_ALLOC:
         spw_history_allocated(&self->history, event);
-        schedule->page_end = spw_most(schedule->page_end, event->first_page + event->page_count);
-        break;
-    case SPW_EVENT_USE:
-        spw_history_use(&self->history, event);
-        break;
-    case SPW_EVENT_RELEASE:
-        released(self, event->lease);
+        self->schedule.page_end =
+            spw_most(self->schedule.page_end, event->first_page + event->page_count);
         break;
     case SPW_EVENT_FREE:
-        spw_history_freed(&self->history, event);
-        if (schedule->active)
-            spw_schedule_notice(schedule, event);
+        freed(self, event);
+        break;
+    case SPW_EVENT_USE:
+        used(self, event);
+        break;
+    case SPW_EVENT_RELEASE:
+        released(self, event);
         break;
     case SPW_EVENT_ENTER:
     case SPW_EVENT_LEAVE:
-        schedule->resident +=
-            event->kind == SPW_EVENT_ENTER ? event->page_count : -event->page_count;
-        if (event->mode == SPW_CAUSE_EVICTED)
-            evicted(self, event);
-        if (schedule->active)
-            spw_schedule_notice(schedule, event);
+        moved(self, event);
         break;
     default:
         break;
     }
-    spw_classic_notice(self->fallback, event);
 }
 
 static void victim(void *policy, const spw_need *need, spw_advice *advice) {

@@ -2,7 +2,7 @@
 
 enum {
     CREDIT_PER_OP = 64,
-    MOST_CREDIT = 1 << 19,
+    MOST_CREDIT = 1 << 21,
     CHAIN = 16, /* earlier ops with the same anchor that are tried */
     JITTER = 8, /* how far out of place an op may be */
     /* Scores are in bits of evidence, roughly. */
@@ -230,12 +230,21 @@ static bool is_repeat_of(const trial *shorter, uint32_t period) {
     return shorter->period && period % shorter->period == 0 && shorter->length >= period;
 }
 
+/* A quick test that nearly every chance likeness fails. Under jitter, a later op will pass it. */
+static bool ends_alike(const spw_history *history, uint32_t period) {
+    for (uint64_t op = history->op_count - 2; op < history->op_count; op++)
+        if (!spw_history_has(history, op - period) ||
+            compare_ops(history, op, op - period) < RESIZED)
+            return false;
+    return true;
+}
+
 static void enter(contest *self, uint32_t period) {
     const spw_history *history = self->history;
     uint64_t last = history->op_count - 1;
     if (period == self->best.period || !is_worth_planning(history, last, period, 0) ||
         is_repeat_of(&self->best, period) || is_repeat_of(&self->inner, period) ||
-        compare_ops(history, last, last - period) < RESIZED)
+        !ends_alike(history, period))
         return;
     bool large = is_worth_planning(history, last, period, self->capacity);
     if (!large && self->inner.period)
@@ -260,7 +269,7 @@ uint32_t spw_search_period(spw_search *self, spw_history *history, uint32_t curr
     contest all = {.search = self,
                    .history = history,
                    .capacity = capacity,
-                   .longest = 32 + (uint32_t)self->credit / 256};
+                   .longest = 32 + (uint32_t)self->credit / 1024};
     if (current)
         all.best = try_period(self, history, current, all.longest);
     uint64_t last = history->op_count - 1, op = last;

@@ -37,7 +37,8 @@ uint32_t spw_search_period(spw_search *self, spw_history *history, uint32_t curr
  * twins stand if they were found under a `similar` period. */
 void spw_search_pair(spw_history *history, uint32_t period, bool similar);
 
-/* Counts work done elsewhere, in uses, against the search. False if it is then in debt. */
+/* Counts work done elsewhere, in comparisons of two ops, against the search. False if it is then in
+ * debt. */
 bool spw_search_charge(spw_search *self, const spw_history *history, uint64_t work);
 
 #endif
