@@ -70,7 +70,7 @@ Test(training, neighbours_may_change_places) {
 }
 
 Test(training, four_threads_may_reorder_the_step) {
-    EXPECT_WITHIN(train_all((training){.jitter = 4}, (trial){.steps = 3}).mean, 0.97, 1.2);
+    EXPECT_WITHIN(train_all((training){.jitter = 4}, (trial){.steps = 3}).mean, 0.97, 1.15);
 }
 
 Test(training, shapes_may_change) {

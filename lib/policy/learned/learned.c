@@ -12,6 +12,7 @@
 enum {
     DOUBT = 8,     /* trouble, beyond a part of the trust, at which a better period is looked for */
     ORPHANED = 24, /* orphans at which the blocks are paired with their twins anew */
+    REVIEW = 64,   /* ops between second opinions, while they come out of order */
     IN_ORDER = 16, /* ops in a row that it takes for that */
     LOST = 16,     /* trouble, beyond the trust that it has earned, at which a script is dropped */
 };
@@ -72,12 +73,14 @@ static uint64_t planning_work(const spw_schedule *schedule) {
     return 2 * (uint64_t)schedule->script.entry_count;
 }
 
-static void search(learned *self) {
+typedef uint32_t (*search_fn)(spw_search *, spw_history *, uint32_t current, uint64_t capacity);
+
+static void search(learned *self, search_fn find) {
     spw_schedule *schedule = &self->schedule;
     bool was_active = schedule->active;
     uint32_t current = was_active ? spw_schedule_period(schedule, &self->history) : 0;
-    uint32_t period = spw_search_period(&self->search, &self->history, current,
-                                        spw_schedule_capacity(schedule, 0));
+    uint32_t period =
+        find(&self->search, &self->history, current, spw_schedule_capacity(schedule, 0));
     if (!period || (period == current && !is_orphaned(&schedule->follower)))
         return;
     uint32_t lap = was_active ? schedule->script.lap : 0;
@@ -97,7 +100,9 @@ static void follow(learned *self) {
     spw_schedule_op(schedule, &self->history);
     if (schedule->follower.trouble >= DOUBT + schedule->follower.trust / 8 ||
         is_orphaned(&schedule->follower))
-        search(self);
+        search(self, spw_search_period);
+    else if (schedule->follower.streak < IN_ORDER && self->history.op_count % REVIEW == 0)
+        search(self, spw_search_shorter);
     if (!schedule->active)
         return;
     if (schedule->follower.trouble >= LOST + schedule->follower.trust) {
@@ -121,7 +126,7 @@ HANDLER think(learned *self) {
     if (self->schedule.active)
         follow(self);
     else
-        search(self);
+        search(self, spw_search_period);
 }
 
 HANDLER used(learned *self, const spw_event *event) {

@@ -6,9 +6,10 @@ enum {
     CHAIN = 16, /* earlier ops with the same anchor that are tried */
     JITTER = 8, /* how far out of place an op may be */
     /* Scores are in bits of evidence, roughly. */
-    MISS = 8,             /* the cost of an op with no counterpart */
-    PATIENCE = 64,        /* a comparison ends this far below its best score */
-    ENOUGH = 24,          /* with a lasting block in common */
+    MISS = 8,      /* the cost of an op with no counterpart */
+    PATIENCE = 64, /* a comparison ends this far below its best score */
+    ENOUGH = 24,   /* with a lasting block in common */
+    BEYOND_DOUBT = 256,
     ENOUGH_UNNAMED = 192, /* on sizes alone */
 };
 
@@ -261,11 +262,11 @@ static void enter(contest *self, uint32_t period) {
     }
 }
 
-uint32_t spw_search_period(spw_search *self, spw_history *history, uint32_t current,
-                           uint64_t capacity) {
+static trial hold_contest(spw_search *self, spw_history *history, uint32_t current,
+                          uint64_t capacity) {
     index_new_ops(self, history, capacity);
     if (!spw_search_charge(self, history, 0))
-        return 0;
+        return (trial){0};
     contest all = {.search = self,
                    .history = history,
                    .capacity = capacity,
@@ -282,7 +283,20 @@ uint32_t spw_search_period(spw_search *self, spw_history *history, uint32_t curr
     }
     for (int i = 0; i < SPW_HOPEFULS; i++)
         enter(&all, self->hopefuls[i]);
-    return all.best.score >= ENOUGH ? all.best.period : 0;
+    return all.best;
+}
+
+uint32_t spw_search_period(spw_search *self, spw_history *history, uint32_t current,
+                           uint64_t capacity) {
+    trial best = hold_contest(self, history, current, capacity);
+    return best.score >= ENOUGH ? best.period : 0;
+}
+
+uint32_t spw_search_shorter(spw_search *self, spw_history *history, uint32_t current,
+                            uint64_t capacity) {
+    trial best = hold_contest(self, history, current, capacity);
+    bool proven = best.score >= BEYOND_DOUBT && best.length >= spw_least(best.period, BEYOND_DOUBT);
+    return proven && best.period < current - current / 8 ? best.period : 0;
 }
 
 /* A table is overwritten in its first pass, and read in the later ones. */

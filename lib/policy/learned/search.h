@@ -32,6 +32,9 @@ void spw_search_free(spw_search *self);
  * (which may be 0) if that holds and no other is clearly better. */
 uint32_t spw_search_period(spw_search *self, spw_history *history, uint32_t current,
                            uint64_t capacity);
+/* The same, but only a shorter period that is beyond doubt: a long, loose match can hide one. */
+uint32_t spw_search_shorter(spw_search *self, spw_history *history, uint32_t current,
+                            uint64_t capacity);
 
 /* Gives the uses of the latest period their twins, as far back as the match holds. Earlier
  * twins stand if they were found under a `similar` period. */
