@@ -182,6 +182,27 @@ Test(limits, the_loop_is_learned_again_after_any_disturbance) {
     }
 }
 
+Test(limits, a_trim_is_not_undone_and_a_teardown_fetches_nothing) {
+    job j;
+    OK(make_pool("learned", &j.pool));
+    allocate_tiles(&j);
+    cr_assert_leq(sweep(&j, 4), LEARNED_SHARE);
+    uint64_t now_ns;
+    OK(spw_trim(j.pool, SPW_TRIM_EVICT));
+    OK(spw_model_advance(j.pool, 0, &now_ns));
+    OK(spw_model_advance(j.pool, now_ns += 100000000, NULL));
+    cr_expect_eq(stats_of(j.pool).tier[SPW_TIER_VRAM].held_bytes, 0);
+    cr_assert_leq(sweep(&j, 4), LEARNED_SHARE);
+    OK(spw_model_advance(j.pool, now_ns += 1000000000, NULL));
+    uint64_t fetched = stats_of(j.pool).tier[SPW_TIER_VRAM].bytes_in;
+    for (int i = 0; i < TILES; i++) {
+        OK(spw_free(j.pool, j.tiles[i], NULL));
+        OK(spw_model_advance(j.pool, now_ns += 1000000, NULL));
+    }
+    cr_expect_eq(stats_of(j.pool).tier[SPW_TIER_VRAM].bytes_in, fetched);
+    spw_pool_destroy(j.pool);
+}
+
 Test(limits, a_bad_parameter_is_named) {
     spw_pool *pool;
     FAILS(make_pool("learned:history=5", &pool), SPW_ERR_INVALID, "history");

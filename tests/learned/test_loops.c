@@ -125,6 +125,21 @@ Test(loops, a_long_lease_takes_its_room_out_of_the_plan) {
     trace_destroy(&t);
 }
 
+Test(loops, a_plain_block_in_every_op_is_counted_once) {
+    trace t = table(TILES);
+    uint32_t plain = trace_alloc(&t, TABLE / 4, 0);
+    trace_mark(&t);
+    t.loops = true;
+    for (uint32_t tile = 0; tile < TILES; tile++) {
+        pass(&t, tile, tile + 1, SPW_WRITE);
+        trace_range_add(&t, plain, (uint64_t)tile / 4 * TILE, TILE, SPW_READ);
+    }
+    trace_mark(&t);
+    trial how = {.budget = TABLE / 4 * 3, .link_speed = SLOW_LINK};
+    EXPECT_WITHIN(compare_with("lru", "a plain block", &t, how), 1.85, 0.54);
+    trace_destroy(&t);
+}
+
 Test(loops, a_loop_that_ends_is_given_up) {
     trace t = sweeps(TILES, 3);
     uint64_t random = 1;

@@ -100,6 +100,8 @@ static uint32_t any_victim(spw_schedule *self, uint32_t level, uint32_t op) {
 void spw_schedule_victim(spw_schedule *self, const spw_need *need, spw_advice *advice) {
     uint32_t level = need->tier != self->host->fast_tier, op = self->follower.cursor + 1;
     check_ram_victim(self);
+    self->resting |= need->for_page == SPW_NO_PAGE &&
+                     self->host->used_pages[need->tier] <= self->host->budget_pages[need->tier];
     if (level >= self->ledger.level_count)
         return;
     bool mine =
@@ -128,7 +130,8 @@ static uint32_t first_hole(spw_schedule *self, uint32_t level) {
 }
 
 static uint32_t next_fetch(spw_schedule *self, uint32_t level) {
-    uint32_t page = first_hole(self, level), cursor = self->follower.cursor;
+    uint32_t page = self->resting ? SPW_NO_PAGE : first_hole(self, level),
+             cursor = self->follower.cursor;
     if (page == SPW_NO_PAGE)
         return page;
     uint32_t op = due(self, page);

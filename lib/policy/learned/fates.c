@@ -158,6 +158,7 @@ static void relieve(spw_schedule *self, uint32_t level) {
 }
 
 void spw_schedule_op(spw_schedule *self, spw_history *history) {
+    self->resting = false;
     uint32_t match = spw_follow(&self->follower, &self->script, history, &self->ledger);
     const spw_op *op = spw_history_op(history, history->op_count - 1);
     for (uint32_t i = 0; i < op->operands; i++)
@@ -193,6 +194,10 @@ static void evicted(spw_schedule *self, uint32_t page) {
 void spw_schedule_notice(spw_schedule *self, const spw_event *event) {
     if (event->kind == SPW_EVENT_FREE && event->block_bytes < self->host->page_bytes)
         return;
+    if (event->kind == SPW_EVENT_FREE) {
+        uint32_t variable = spw_script_find(&self->script, event->block);
+        self->resting |= variable != SPW_NONE && !self->script.variables[variable].renewed;
+    }
     for (uint32_t page = event->first_page; page < event->first_page + event->page_count; page++) {
         if (event->kind == SPW_EVENT_ENTER)
             enter(self, page);

@@ -5,16 +5,17 @@ enum {
     MOST_OPERANDS = 4096
 };
 
-bool spw_history_init(spw_history *self, uint64_t page_bytes, uint32_t uses) {
+bool spw_history_init(spw_history *self, const spw_policy_host *host, uint32_t uses) {
     uint64_t room = 2 * MOST_OPERANDS;
     while (room < uses)
         room *= 2;
     *self = (spw_history){.uses = calloc(room, sizeof(spw_use)),
                           .ops = calloc(room / 2, sizeof(spw_op)),
+                          .pinned = calloc(host->page_limit, sizeof(bool)),
                           .use_mask = room - 1,
                           .op_mask = room / 2 - 1,
-                          .page_shift = (uint32_t)__builtin_ctzll(page_bytes)};
-    return self->uses && self->ops;
+                          .page_shift = (uint32_t)__builtin_ctzll(host->page_bytes)};
+    return self->uses && self->ops && self->pinned;
 }
 
 void spw_history_free(spw_history *self) {
@@ -22,6 +23,7 @@ void spw_history_free(spw_history *self) {
         free(self->drafts[i].uses);
     free(self->uses);
     free(self->ops);
+    free(self->pinned);
 }
 
 static inline void describe(const spw_history *self, const spw_event *event, spw_use *use) {
@@ -68,7 +70,8 @@ static void end_hold(spw_history *self, uint64_t lease) {
 }
 
 void spw_history_use(spw_history *self, const spw_event *event) {
-    if (event->mode & SPW_IN_PLACE || !event->page_count)
+    if (event->mode & SPW_IN_PLACE || !event->page_count ||
+        self->pinned[event->first_page - (event->offset >> self->page_shift)])
         return;
     spw_draft *draft = &self->drafts[event->lease % SPW_DRAFTS];
 

@@ -59,6 +59,7 @@ enum {
 typedef struct spw_history {
     spw_use *uses;
     spw_op *ops;
+    bool *pinned; /* by the first page of a block that has its pages to itself */
     uint64_t use_count, op_count;
     uint64_t use_mask, op_mask;
     uint64_t newest_block, newest_used_block, newest_at_release;
@@ -70,12 +71,18 @@ typedef struct spw_history {
 } spw_history;
 
 /* `uses` is rounded up to a power of two. False if out of memory. */
-bool spw_history_init(spw_history *self, uint64_t page_bytes, uint32_t uses);
+bool spw_history_init(spw_history *self, const spw_policy_host *host, uint32_t uses);
 void spw_history_free(spw_history *self);
+
+/* A pinned block's room is not the policy's to plan, so its ranges are left out. */
+static inline void spw_history_pinned(spw_history *self, const spw_event *event, bool pinned) {
+    self->pinned[event->first_page] = pinned && event->block_bytes >> self->page_shift;
+}
 
 static inline void spw_history_allocated(spw_history *self, const spw_event *event) {
     self->newest_block = event->block;
     self->live_blocks++;
+    spw_history_pinned(self, event, !(event->mode & (SPW_ALLOC_PAGED | SPW_ALLOC_MOVABLE)));
 }
 
 void spw_history_use(spw_history *self, const spw_event *event);

@@ -13,7 +13,7 @@ enum {
     DOUBT = 8,     /* trouble, beyond a part of the trust, at which a better period is looked for */
     ORPHANED = 24, /* orphans at which the blocks are paired with their twins anew */
     REVIEW = 64,   /* ops between second opinions, while they come out of order */
-    IN_ORDER = 16, /* ops in a row that it takes for that */
+    IN_ORDER = 16, /* ops in a row at the cursor, for the order to count as exact */
     LOST = 16,     /* trouble, beyond the trust that it has earned, at which a script is dropped */
 };
 
@@ -48,8 +48,7 @@ static spw_status create(const spw_policy_host *host, const char *params, void *
     learned *self = calloc(1, sizeof *self);
     if (self)
         self->evicted = spw_list_make(calloc(host->page_limit, sizeof(spw_page_node)), 1);
-    if (self && self->evicted.nodes &&
-        spw_history_init(&self->history, host->page_bytes, history) &&
+    if (self && self->evicted.nodes && spw_history_init(&self->history, host, history) &&
         spw_search_init(&self->search, &self->history) &&
         spw_schedule_init(&self->schedule, host, &self->history, waste) &&
         spw_policy_lru.create(host, "", context, &self->fallback, error, error_size) == SPW_OK) {
@@ -166,8 +165,13 @@ static void notice(void *policy, const spw_event *event) {
     switch (event->kind) {
     case SPW_EVENT_ALLOC:
         spw_history_allocated(&self->history, event);
-        self->schedule.page_end =
-            spw_most(self->schedule.page_end, event->first_page + event->page_count);
+        if (event->mode != SPW_ALLOC_DEVICE)
+            self->schedule.page_end =
+                spw_most(self->schedule.page_end, event->first_page + event->page_count);
+        break;
+    case SPW_EVENT_PIN:
+    case SPW_EVENT_UNPIN:
+        spw_history_pinned(&self->history, event, event->kind == SPW_EVENT_PIN);
         break;
     case SPW_EVENT_FREE:
         freed(self, event);

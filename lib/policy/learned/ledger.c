@@ -106,6 +106,7 @@ void spw_ledger_set(spw_ledger *self, uint32_t page, spw_fate fate, bool used) {
     if (!next.known || next.gone)
         next.gone = (uint8_t)spw_ledger_gone(self, self->host->page_state(self->host, page));
     next.known = true;
+    self->page_end = spw_most(self->page_end, page + 1);
     next.due = fate.op == SPW_NONE ? 0 : self->origin + spw_least(fate.op, self->op_count - 1);
     next.doom = (uint8_t)(fate.op == SPW_NONE ? self->level_count : fate.doom);
     next.blind = fate.blind;

@@ -52,6 +52,7 @@ typedef struct spw_ledger {
     spw_record *records;
     spw_level levels[SPW_LEVELS];
     uint32_t level_count;
+    uint32_t page_end; /* no page from here on has ever had a fate */
     uint64_t origin;
     uint32_t op_count;
 } spw_ledger;

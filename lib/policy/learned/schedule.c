@@ -137,7 +137,7 @@ void spw_schedule_renew(spw_schedule *self, const spw_history *history) {
 }
 
 void spw_schedule_stop(spw_schedule *self) {
-    for (uint32_t page = 0; self->active && page < self->page_end; page++)
+    for (uint32_t page = 0; self->active && page < self->ledger.page_end; page++)
         spw_ledger_forget(&self->ledger, page);
     self->active = false;
     self->ram_victim = SPW_NO_PAGE;

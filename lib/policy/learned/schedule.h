@@ -14,9 +14,10 @@ typedef struct spw_schedule {
     const spw_policy_host *host;
     const uint64_t *held_pages; /* by long leases */
     bool active;
+    bool resting;      /* no fetches until the next op: they would undo a trim, or precede a free */
     uint32_t waste;    /* percent */
     uint32_t resident; /* pages between ENTER and LEAVE; kept current even when not active */
-    uint32_t page_end; /* no page from here on has been allocated; the same */
+    uint32_t page_end; /* no page that can move is beyond it; the same */
     spw_script script;
     spw_follower follower;
     spw_pieces pieces;
