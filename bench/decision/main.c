@@ -80,9 +80,7 @@ static double cpu_ns(void) {
     return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
-/* Not inlined, so that callgrind can count it alone. */
-__attribute__((noinline, noclone)) static double timed_passes(job *j, void (*pass)(job *),
-                                                              int passes) {
+static double timed_passes(job *j, void (*pass)(job *), int passes) {
     double start = cpu_ns();
     j->acquires = 0;
     while (passes--)

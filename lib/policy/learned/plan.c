@@ -160,8 +160,9 @@ static void mark_with_slack(planner *self) {
     plan->slack = spw_least(allowed, plan->capacity / 8);
     if (plan->slack)
         plan->spills = mark(self, plan->slack);
-    if (plan->spills > fewest + allowed) {
-        plan->slack = (uint32_t)(plan->slack * allowed / (plan->spills - fewest));
+    uint64_t extra = plan->spills > fewest ? plan->spills - fewest : 0;
+    if (extra && extra > allowed) {
+        plan->slack = (uint32_t)(plan->slack * allowed / extra);
         plan->spills = mark(self, plan->slack);
     }
 }

@@ -72,7 +72,7 @@ typedef struct spw_plan {
 /* Sets one level of each piece's `spill` and each op's `barrier`: the earliest fetch of a page that
  * this op or a later one spills. Leaves in `load`, already reset once to the script's length, what
  * the ops bring: the pieces that are idle already are for the caller to add. */
-void spw_plan_make(spw_plan *self, spw_pieces *pieces, spw_script *script, spw_load *load);
+void spw_plan_make(spw_plan *plan, spw_pieces *pieces, spw_script *script, spw_load *load);
 
 /* Adds to `load` (or with a `sign` of -1 takes away) what `op` uses and leaves behind. */
 void spw_plan_count_op(const spw_pieces *pieces, const spw_script *script, uint32_t op,
