@@ -33,13 +33,13 @@ static void *call_from_thread(void *argument) {
     return NULL;
 }
 
-/* Returns whether the call succeeded and left the capture whole. The page goes with the process. */
+/* Returns whether the call succeeded and left the capture whole. */
 static bool is_safe(const bench_setup *setup, caller from) {
     cudaStream_t stream = open_stream(setup);
     attempt self = {.setup = setup, .from = from, .page = vmm_new_page(setup)};
     vmm_take_steps(&self.page, VMM_RESERVE, (vmm_step)setup->variant);
-    CUDA(launch_spin(0, stream)); /* loads the module outside the capture */
-    CUDA(cudaStreamSynchronize(stream));
+    void *target = NULL;
+    CUDA(cudaMalloc(&target, 256));
 
     pthread_t thread = 0;
     pthread_barrier_init(&self.turn, NULL, 2);
@@ -49,7 +49,7 @@ static bool is_safe(const bench_setup *setup, caller from) {
         pthread_barrier_wait(&self.turn);
     }
     CUDA(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
-    CUDA(launch_spin(0, stream));
+    CUDA(cudaMemsetAsync(target, 0, 256, stream));
     if (from == CAPTURING_THREAD) {
         make_call(&self);
     } else {
@@ -62,6 +62,8 @@ static bool is_safe(const bench_setup *setup, caller from) {
     cudaError_t ended = cudaStreamEndCapture(stream, &graph);
     if (graph)
         CUDA(cudaGraphDestroy(graph));
+    CUDA(cudaFree(target));
+    vmm_take_steps(&self.page, (vmm_step)setup->variant + (self.result == CUDA_SUCCESS), VMM_STEPS);
     return self.result == CUDA_SUCCESS && ended == cudaSuccess;
 }
 
