@@ -1,6 +1,7 @@
 /* Sweeps and other loops over blocks that last, and access that does not repeat at all. */
 #include "runs.h"
 #include "workloads.h"
+#include <spillway/model.h>
 
 enum {
     TILES = 512,
@@ -56,6 +57,38 @@ Test(loops, a_sweep_moves_only_what_does_not_fit_and_hides_its_work) {
     how.steps = 6;
     expect_sweep_gains(&t, how);
     trace_destroy(&t);
+}
+
+/* As on the host back end: the program waits for its work, and fetches get well ahead of it. */
+Test(loops, pages_fetched_early_do_not_add_to_the_spills) {
+    enum {
+        PASSES = 10,
+        WARM = 4,
+        SLACK = 8
+    };
+    spw_options options = {.struct_size = sizeof options,
+                           .vram = TILES / 4 * 3 * 2 * MIB,
+                           .policy = "learned",
+                           .log = SPW_LOG_OFF};
+    spw_model_machine machine = {.struct_size = sizeof machine, .link_bytes_per_s = SLOW_LINK};
+    spw_stats warm = {.struct_size = sizeof warm}, last = warm;
+    spw_pool *pool;
+    char *data;
+    cr_assert(!spw_model_create(&options, &machine, &pool));
+    bool failed = spw_alloc(pool, TILES * 2 * MIB, SPW_ALLOC_PAGED, NULL, (void **)&data);
+    for (uint64_t op = 0, end_ns; op < PASSES * TILES && !failed; op++) {
+        spw_range range = {data + op % TILES * 2 * MIB, 2 * MIB, SPW_WRITE, NULL};
+        spw_lease lease;
+        failed = spw_acquire(pool, &range, 1, NULL, &lease) ||
+                 spw_model_launch(pool, lease, 1000000, NULL, &end_ns) ||
+                 spw_model_advance(pool, end_ns, NULL) || spw_release(pool, lease) ||
+                 spw_get_stats(pool, op < WARM * TILES ? &warm : &last);
+    }
+    cr_assert(!failed, "%s", spw_last_error());
+    uint64_t bytes = last.tier[SPW_TIER_VRAM].bytes_in - warm.tier[SPW_TIER_VRAM].bytes_in;
+    uint64_t pages = bytes / (2 * MIB) / (PASSES - WARM);
+    cr_expect_leq(pages, TILES / 4 + SLACK + 2, "%d pages a pass", (int)pages);
+    spw_pool_destroy(pool);
 }
 
 Test(loops, the_tiles_may_be_ranges_of_one_block) {

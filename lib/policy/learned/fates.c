@@ -29,9 +29,13 @@ void spw_schedule_place(spw_schedule *self) {
     spw_ledger *ledger = &self->ledger;
     for (uint32_t i = self->pieces.count; i--;) {
         const spw_piece *piece = &self->pieces.items[i];
-        for (uint32_t at = 0; piece->from == SPW_NONE && at < piece->pages; at++)
-            spw_ledger_set(ledger, piece->offset + at, planned(self, piece, at, piece->offset + at),
-                           false);
+        for (uint32_t at = 0; piece->from == SPW_NONE && at < piece->pages; at++) {
+            uint32_t page = piece->offset + at;
+            spw_fate fate = planned(self, piece, at, page);
+            if (piece->gone && ledger->records[page].early)
+                fate.doom = spw_least(fate.doom, ledger->records[page].gone);
+            spw_ledger_set(ledger, page, fate, false);
+        }
     }
     for (uint32_t level = 0; level < ledger->level_count; level++)
         for (uint32_t page;

@@ -110,13 +110,17 @@ void spw_ledger_set(spw_ledger *self, uint32_t page, spw_fate fate, bool used) {
     next.due = fate.op == SPW_NONE ? 0 : self->origin + spw_least(fate.op, self->op_count - 1);
     next.doom = (uint8_t)(fate.op == SPW_NONE ? self->level_count : fate.doom);
     next.blind = fate.blind;
+    if (used || next.doom > next.gone)
+        next.early = 0;
     rewrite(self, page, next, used);
 }
 
 void spw_ledger_moved(spw_ledger *self, uint32_t page, uint32_t gone) {
     spw_record next = self->records[page];
-    if (gone < next.gone)
+    if (gone < next.gone) {
         next.doom = (uint8_t)spw_least(next.doom, gone);
+        next.early = (uint8_t)spw_most(next.early, next.gone);
+    }
     next.gone = (uint8_t)gone;
     rewrite(self, page, next, false);
 }

@@ -32,8 +32,9 @@ typedef struct spw_fate {
 } spw_fate;
 
 typedef struct spw_record {
-    uint64_t due; /* its next op plus `origin`, so that a new script voids it */
-    uint8_t gone; /* levels that it has left */
+    uint64_t due;  /* its next op plus `origin`, so that a new script voids it */
+    uint8_t gone;  /* levels that it has left */
+    uint8_t early; /* levels that it had left, if it has come back ahead of its use */
     uint8_t doom;
     uint8_t queue[SPW_LEVELS];
     bool blind, known;

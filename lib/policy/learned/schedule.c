@@ -36,11 +36,15 @@ uint32_t spw_schedule_capacity(const spw_schedule *self, uint32_t level) {
     return spw_least(pages, INT32_MAX);
 }
 
+/* A page that was fetched early is using the slack. Were it planned as kept, others would be
+ * spilled to make that slack again. */
 static uint32_t gone_or_going(const void *context, uint32_t page) {
     const spw_schedule *self = context;
     uint32_t gone = spw_ledger_gone(&self->ledger, self->host->page_state(self->host, page));
     spw_fate fate = spw_ledger_fate(&self->ledger, page);
-    return fate.op == SPW_NONE ? gone : spw_most(gone, fate.doom);
+    return fate.op == SPW_NONE
+               ? gone
+               : spw_most(spw_most(gone, fate.doom), self->ledger.records[page].early);
 }
 
 /* False if there is nothing to gain, or no memory. */
