@@ -14,6 +14,9 @@ if(SPILLWAY_HAVE_CUDA)
   target_include_directories(spillway_objects SYSTEM PUBLIC ${CUDAToolkit_INCLUDE_DIRS})
 endif()
 
+# Wide loads of fields that were just stored one by one stall the processor.
+target_compile_options(spillway_objects PRIVATE -fno-tree-vectorize -fno-tree-slp-vectorize)
+
 add_library(spillway SHARED)
 # The hot paths cross many small files.
 include(CheckIPOSupported)

@@ -128,6 +128,9 @@ enum {
     SPW_POLICY_MANAGES_RAM = 1, /* `victim` is asked about RAM behind a GPU too */
     /* Before the pool waits for work on a freed page to end, it asks `victim` with no demand. */
     SPW_POLICY_READY_FIRST = 2,
+    /* Spares each lease two looks at the clock: GRANT and COMPLETE may be left out, and `time_ns`.
+     */
+    SPW_POLICY_UNTIMED = 4,
 };
 
 /* The built-in policies, in turn from 0; NULL after the last. */

@@ -37,12 +37,12 @@ static bool claim(const request *wanted, const spw_extent *extent) {
         spw_page *page = &pool->pages[extent->first + i];
         if (page->planned && page->plan.bind && !spw_page_immobile(page))
             page->plan.demand = true;
-        else
+        else if (page->planned)
             spw_plan_cancel(pool, page);
         page->claims++;
         if (!(extent->mode & SPW_OVERWRITE) || !spw_extent_covers(pool, extent, i))
             page->needs_contents = true;
-        spw_page_refile(pool, page);
+        spw_page_refile_use(pool, page);
         bool there = is_ready(pool, page);
         ready &= there;
         if (wanted->lease->serial)
@@ -240,8 +240,7 @@ spw_status spw_lease_grant(spw_pool *pool, spw_lease_record *lease, uint32_t cou
     for (const spw_extent *extent = added; extent < wanted.end; extent++)
         grant(&wanted, extent);
     lease->count += count;
-    if (lease->serial)
-        spw_lease_tell(pool, lease, SPW_EVENT_GRANT, spw_now(pool));
+    spw_lease_tell(pool, lease, SPW_EVENT_GRANT);
     if (!ready)
         spw_report_thrashing(pool);
     return SPW_OK;

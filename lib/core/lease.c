@@ -89,6 +89,7 @@ void spw_leases_destroy(spw_pool *pool) {
 }
 
 static void retire(spw_pool *pool, spw_lease_record *lease) {
+    spw_lease_tell(pool, lease, SPW_EVENT_COMPLETE);
     for (const spw_extent *extent = lease->extents; extent < lease->extents + lease->count;
          extent++) {
         if (extent->block->tail == lease)
@@ -102,16 +103,14 @@ static void retire(spw_pool *pool, spw_lease_record *lease) {
 }
 
 void spw_lease_close(spw_pool *pool, spw_lease_record *lease, bool queued) {
-    uint64_t now_ns = lease->serial ? spw_now(pool) : 0;
-    if (lease->serial)
-        spw_lease_tell(pool, lease, SPW_EVENT_RELEASE, now_ns);
+    spw_lease_tell(pool, lease, SPW_EVENT_RELEASE);
     for (uint32_t i = 0; i < lease->count; i++) {
         const spw_extent *extent = &lease->extents[i];
         spw_page *page = &pool->pages[extent->first];
         for (const spw_page *end = page + extent->count; page < end; page++) {
             page->open--;
             page->busy += queued;
-            spw_page_refile(pool, page);
+            spw_page_refile_use(pool, page);
         }
         spw_block_released(pool, extent->block);
     }
@@ -120,8 +119,6 @@ void spw_lease_close(spw_pool *pool, spw_lease_record *lease, bool queued) {
         spw_queue_push(pool, lease);
         return;
     }
-    if (lease->serial)
-        spw_lease_tell(pool, lease, SPW_EVENT_COMPLETE, now_ns);
     retire(pool, lease);
 }
 
@@ -130,11 +127,9 @@ void spw_lease_complete(spw_pool *pool, spw_lease_record *lease) {
         spw_page *page = &pool->pages[lease->extents[i].first];
         for (const spw_page *end = page + lease->extents[i].count; page < end; page++) {
             --*(lease->stuck ? &page->open : &page->busy);
-            spw_page_refile(pool, page);
+            spw_page_refile_use(pool, page);
         }
     }
-    if (lease->serial)
-        spw_lease_tell(pool, lease, SPW_EVENT_COMPLETE, spw_now(pool));
     retire(pool, lease);
 }
 

@@ -26,10 +26,14 @@ void spw_lease_close(spw_pool *pool, spw_lease_record *lease, bool queued);
 void spw_lease_complete(spw_pool *pool, spw_lease_record *lease);
 void spw_lease_give_up(spw_pool *pool, spw_lease_record *lease);
 
-/* Tells the policy of GRANT, RELEASE or COMPLETE. */
+/* Tells the policy of GRANT, RELEASE or COMPLETE, unless the lease is the pool's own. */
 static inline void spw_lease_tell(spw_pool *pool, const spw_lease_record *lease,
-                                  spw_event_kind kind, uint64_t time_ns) {
-    spw_policy_tell(pool, &(spw_event){.kind = kind, .lease = lease->serial, .time_ns = time_ns});
+                                  spw_event_kind kind) {
+    bool timed = !(pool->policy.ops.flags & SPW_POLICY_UNTIMED);
+    if (lease->serial && (timed || kind == SPW_EVENT_RELEASE))
+        spw_policy_tell(pool, &(spw_event){.kind = kind,
+                                           .lease = lease->serial,
+                                           .time_ns = timed ? spw_now(pool) : 0});
 }
 
 /* The bytes of an open lease that are used in place. */

@@ -4,12 +4,15 @@
 #include <time.h>
 
 enum {
-    FIRST_PAUSE_NS = 2000,
-    LAST_PAUSE_NS = 32000
+    FIRST_PAUSE_NS = 1500,
+    LAST_PAUSE_NS = 10000,
+    BURST_TURNS = 2,
+    BURST_NS = 50000
 };
 
 void spw_monitor_init(spw_monitor *monitor) {
     pthread_mutex_init(&monitor->mutex, NULL);
+    atomic_init(&monitor->turns, 0);
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
@@ -24,17 +27,35 @@ void spw_monitor_destroy(spw_monitor *monitor) {
     pthread_mutex_destroy(&monitor->mutex);
 }
 
-/* Most holders leave within a fraction of a microsecond, far less than a sleep costs. Trying less
- * and less often lets a busy thread make many calls for each time that the pool's records must
- * cross to another core. */
-void spw_monitor_lock(spw_monitor *monitor) {
-    for (uint64_t pause_ns = FIRST_PAUSE_NS; pause_ns <= LAST_PAUSE_NS; pause_ns *= 2) {
+static uint32_t turns(const spw_monitor *monitor) {
+    return atomic_load_explicit(&monitor->turns, memory_order_relaxed);
+}
+
+static void spin(uint64_t ns) {
+    for (uint64_t until_ns = spw_monotonic_ns() + ns; spw_monotonic_ns() < until_ns;) {
+    }
+}
+
+/* Most holders leave within a fraction of a microsecond, far less than a sleep costs. One that is
+ * making call after call is left to it for a while, since handing over makes the pool's records
+ * cross to another core, which costs as much as several calls. */
+static __attribute__((noinline)) void contend(spw_monitor *monitor) {
+    uint32_t before = turns(monitor);
+    spin(FIRST_PAUSE_NS);
+    if (turns(monitor) - before > BURST_TURNS)
+        spin(BURST_NS);
+    for (uint64_t pause_ns = FIRST_PAUSE_NS; pause_ns <= LAST_PAUSE_NS; pause_ns += pause_ns / 4) {
         if (pthread_mutex_trylock(&monitor->mutex) == 0)
             return;
-        for (uint64_t until_ns = spw_monotonic_ns() + pause_ns; spw_monotonic_ns() < until_ns;) {
-        }
+        spin(pause_ns);
     }
     pthread_mutex_lock(&monitor->mutex);
+}
+
+void spw_monitor_lock(spw_monitor *monitor) {
+    if (pthread_mutex_trylock(&monitor->mutex) != 0)
+        contend(monitor);
+    atomic_store_explicit(&monitor->turns, turns(monitor) + 1, memory_order_relaxed);
 }
 
 void spw_monitor_unlock(spw_monitor *monitor) {

@@ -5,10 +5,12 @@
 #define SPW_CORE_MONITOR_H
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
 
 typedef struct spw_monitor {
     pthread_mutex_t mutex;
+    _Atomic uint32_t turns;  /* counts the times that it was taken */
     pthread_cond_t progress; /* a move has ended: callers sleep here */
     pthread_cond_t timer;    /* the next tick is due sooner: the keeper sleeps here */
 } spw_monitor;

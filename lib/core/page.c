@@ -86,28 +86,39 @@ unsigned spw_page_classify(const spw_pool *pool, const spw_page *page, uint8_t l
     return classify(pool, page, list);
 }
 
-static inline void relist(spw_pool *pool, spw_page *page, unsigned chain, uint8_t to) {
-    if (page->list[chain] != SPW_UNLISTED) {
-        spw_list *list = &pool->lists[chain][page->list[chain]];
-        uint32_t prev = page->link[chain].prev, next = page->link[chain].next;
-        *(prev == SPW_NO_PAGE ? &list->head : &pool->pages[prev].link[chain].next) = next;
-        *(next == SPW_NO_PAGE ? &list->tail : &pool->pages[next].link[chain].prev) = prev;
-        list->length--;
+/* Moves `count` consecutive pages from the list that they are all on to the back of another. Pages
+ * that were filed together are still neighbours there, and come and go as one piece. */
+static inline void relist(spw_pool *pool, spw_page *page, uint32_t count, unsigned chain,
+                          uint8_t to) {
+    spw_page *pages = pool->pages;
+    uint32_t first = spw_page_number(pool, page), last = first + count - 1;
+    spw_list *list = &pool->lists[chain][page->list[chain]];
+    for (uint32_t n = first; page->list[chain] != SPW_UNLISTED && n <= last; n++) {
+        uint32_t start = n, prev = pages[n].link[chain].prev;
+        while (n < last && pages[n].link[chain].next == n + 1)
+            n++;
+        uint32_t next = pages[n].link[chain].next;
+        *(prev == SPW_NO_PAGE ? &list->head : &pages[prev].link[chain].next) = next;
+        *(next == SPW_NO_PAGE ? &list->tail : &pages[next].link[chain].prev) = prev;
+        list->length -= n - start + 1;
     }
-    page->list[chain] = to;
-    if (to != SPW_UNLISTED) {
-        spw_list *list = &pool->lists[chain][to];
-        uint32_t number = spw_page_number(pool, page);
-        page->link[chain].prev = list->length ? list->tail : SPW_NO_PAGE;
-        page->link[chain].next = SPW_NO_PAGE;
-        *(list->length ? &pool->pages[list->tail].link[chain].next : &list->head) = number;
-        list->tail = number;
-        list->length++;
+    for (uint32_t i = 0; i < count; i++) {
+        page[i].list[chain] = to;
+        page[i].link[chain].prev = first + i - 1;
+        page[i].link[chain].next = first + i + 1;
     }
+    if (to == SPW_UNLISTED)
+        return;
+    list = &pool->lists[chain][to];
+    page->link[chain].prev = list->length ? list->tail : SPW_NO_PAGE;
+    page[count - 1].link[chain].next = SPW_NO_PAGE;
+    *(list->length ? &pages[list->tail].link[chain].next : &list->head) = first;
+    list->tail = last;
+    list->length += count;
 }
 
 void spw_page_rotate(spw_pool *pool, spw_page *page, unsigned chain) {
-    relist(pool, page, chain, page->list[chain]);
+    relist(pool, page, 1, chain, page->list[chain]);
 }
 
 static void tell_residency(spw_pool *pool, const spw_page *page, uint32_t count, bool entered) {
@@ -147,8 +158,7 @@ static inline __attribute__((always_inline)) void refile_alike(spw_pool *pool, s
 #pragma GCC unroll 4
     for (unsigned chain = 0; chain < SPW_CHAINS; chain++)
         if (list[chain] != first->list[chain])
-            for (uint32_t i = 0; i < count; i++)
-                relist(pool, first + i, chain, list[chain]);
+            relist(pool, first, count, chain, list[chain]);
     if (!changed)
         return;
     for (uint32_t i = 0; i < count; i++)
@@ -166,6 +176,14 @@ static inline __attribute__((always_inline)) void refile_alike(spw_pool *pool, s
 
 void spw_page_refile_now(spw_pool *pool, spw_page *page) {
     refile_alike(pool, page, 1);
+}
+
+void spw_page_refile_use(spw_pool *pool, spw_page *page) {
+    if (page->planned || page->moving || page->mapped != pool->fast || pool->backend->placed_runs ||
+        pool->config.guard == SPW_ON || pool->deferred_count)
+        spw_page_refile(pool, page);
+    else if (page->list[pool->fast] != fast_list(page))
+        relist(pool, page, 1, pool->fast, fast_list(page));
 }
 
 void spw_pages_refile_now(spw_pool *pool, spw_page *first, uint32_t count) {

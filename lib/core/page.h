@@ -71,6 +71,9 @@ static inline void spw_page_refile(spw_pool *pool, spw_page *page) {
         spw_page_refile_now(pool, page);
 }
 
+/* The same, but quicker, when only `claims`, `open` or `busy` has changed. */
+void spw_page_refile_use(spw_pool *pool, spw_page *page);
+
 /* Allocating or freeing changes each page of a span several times over. Between these two calls
  * the span's pages are refiled only once, at the end; the monitor must be kept, and nothing may be
  * decided from counters or lists. The second does nothing without the first. */

@@ -241,7 +241,9 @@ static __attribute__((cold)) void settle_after_failure(spw_pool *pool) {
 }
 
 spw_status spw_leave(spw_pool *pool, spw_status status) {
-    if (status == SPW_OK)
+    if (spw_at_rest(pool))
+        spw_policy_sync(pool);
+    else if (status == SPW_OK)
         spw_settle(pool);
     else
         settle_after_failure(pool);

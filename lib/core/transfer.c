@@ -233,16 +233,12 @@ static spw_page *next_to_start(spw_pool *pool) {
     return page;
 }
 
-static bool overcommitted(const spw_pool *pool, unsigned tier) {
-    return pool->host.used_pages[tier] > pool->host.budget_pages[tier];
-}
-
 /* A tier is promised more than it has after an eviction was called off or failed, or after its
  * budget fell. Evicts another page, or else breaks a promise; a lease that loses one plans again.
  */
 static bool rebalance(spw_pool *pool) {
     for (unsigned tier = SPW_FRAME_TIERS; tier-- > pool->fast;) {
-        if (!overcommitted(pool, tier))
+        if (!spw_overcommitted(pool, tier))
             continue;
         if (spw_room_evict_one(pool, tier, NULL, SPW_URGENCY_DRAIN))
             return true;
@@ -264,8 +260,8 @@ void spw_transfers_pump(spw_pool *pool) {
 
 void spw_settle(spw_pool *pool) {
     if (pool->latched == SPW_OK) {
-        if (pool->planned || overcommitted(pool, SPW_TIER_VRAM) ||
-            overcommitted(pool, SPW_TIER_RAM))
+        if (pool->planned || spw_overcommitted(pool, SPW_TIER_VRAM) ||
+            spw_overcommitted(pool, SPW_TIER_RAM))
             spw_transfers_pump(pool);
         if (pool->host.prefetch && pool->advice_credit)
             spw_follow_advice(pool);

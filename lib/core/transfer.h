@@ -13,11 +13,22 @@ void spw_plan_cancel(spw_pool *pool, spw_page *page);
 /* Plans to fill a hollow page that no lease wants any more. */
 void spw_plan_refill(spw_pool *pool, spw_page *page);
 
+static inline bool spw_overcommitted(const spw_pool *pool, unsigned tier) {
+    return pool->host.used_pages[tier] > pool->host.budget_pages[tier];
+}
+
 /* Starts every plan that can start, and keeps each tier's promises within its budget. */
 void spw_transfers_pump(spw_pool *pool);
 
 /* Pumps, follows the policy's advice and wakes waiters. Runs before the monitor is let go. */
 void spw_settle(spw_pool *pool);
+
+/* Whether settling would find nothing to do, as after any warm call on a pool that fits. */
+static inline bool spw_at_rest(const spw_pool *pool) {
+    return !(pool->planned | pool->advice_credit | pool->waiters | pool->released | pool->unfenced |
+             pool->recover_ns) &&
+           !spw_overcommitted(pool, SPW_TIER_VRAM) && !spw_overcommitted(pool, SPW_TIER_RAM);
+}
 
 /* May unlock. Returns when something has changed, or at `deadline_ns`. Counts as a stall. */
 void spw_wait(spw_pool *pool, uint64_t deadline_ns);

@@ -31,6 +31,7 @@ typedef struct classic {
     uint32_t slack;     /* free pages that a refill leaves alone, learned from wasted ones */
     uint32_t victim;    /* the latest victim named for a page that needs room */
     uint32_t refilling; /* the latest page named for a refill */
+    bool has_pages;     /* false while a program has used only plain blocks */
     bool freeing;       /* a run of frees may be a teardown, so refills wait for a use */
 } classic;
 
@@ -129,6 +130,7 @@ static void enter_page(classic *self, uint32_t page, uint32_t cause) {
     if (place == ARRIVED)
         self->arrival[page] = self->entries;
     self->entries++;
+    self->has_pages = true;
     self->refilling = SPW_NO_PAGE;
     set_place(self, page, place, false);
 }
@@ -150,12 +152,13 @@ static void leave_page(classic *self, uint32_t page, uint32_t cause) {
 
 /* What was remembered about a page says nothing about the next block to have it. */
 static void forget_pages(classic *self, const spw_event *event) {
-    if (event->block_bytes < self->order.host->page_bytes)
+    if (!self->has_pages || event->block_bytes < self->order.host->page_bytes)
         return;
     for (uint32_t page = event->first_page; page < event->first_page + event->page_count; page++) {
         if (self->places[page].list > EVICTED)
             continue;
-        set_place(self, page, NOWHERE, false);
+        if (self->places[page].list == EVICTED)
+            set_place(self, page, NOWHERE, false);
         spw_order_remove(&self->order, page);
         self->order.nodes[page].mark = 0;
     }

@@ -75,6 +75,7 @@ void spw_classic_next_write(void *policy, spw_advice *advice);
         .victim = spw_classic_victim,                                                              \
         .next_fetch = spw_classic_next_fetch,                                                      \
         .next_write = spw_classic_next_write,                                                      \
+        .flags = SPW_POLICY_UNTIMED,                                                               \
     }
 
 extern const spw_policy_ops spw_policy_lru, spw_policy_fifo, spw_policy_clock, spw_policy_mru,

@@ -275,6 +275,7 @@ spw_status spw_recorder_wrap(const spw_options *config, const spw_policy_host *h
     spw_trace_file_print(self->file, "version 1\n# recorded by Spillway " SPW_VERSION "\n");
     spw_trace_file_unlock(self->file);
     policy->self = self;
+    policy->ops.flags &= ~(uint64_t)SPW_POLICY_UNTIMED;
     policy->ops.destroy = destroy;
     policy->ops.notice = notice;
     policy->ops.victim = victim;

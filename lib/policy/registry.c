@@ -38,7 +38,8 @@ static spw_status adopt(const spw_policy_ops *given, const char *source, spw_pol
     if (missing)
         return spw_fail(SPW_ERR_INVALID, "policy: %s lacks the required entry `%s`", source,
                         missing);
-    if (ops->flags & ~(uint64_t)(SPW_POLICY_MANAGES_RAM | SPW_POLICY_READY_FIRST))
+    if (ops->flags &
+        ~(uint64_t)(SPW_POLICY_MANAGES_RAM | SPW_POLICY_READY_FIRST | SPW_POLICY_UNTIMED))
         return spw_fail(SPW_ERR_INVALID, "policy: %s sets flags (%#llx) that Spillway %s lacks",
                         source, (unsigned long long)ops->flags, SPW_VERSION);
     return SPW_OK;

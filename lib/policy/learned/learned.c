@@ -233,5 +233,5 @@ const spw_policy_ops spw_policy_learned = {
     .victim = victim,
     .next_fetch = next_fetch,
     .next_write = next_write,
-    .flags = SPW_POLICY_MANAGES_RAM | SPW_POLICY_READY_FIRST,
+    .flags = SPW_POLICY_MANAGES_RAM | SPW_POLICY_READY_FIRST | SPW_POLICY_UNTIMED,
 };
