@@ -16,7 +16,7 @@
 enum {
     LANE_IN,
     LANE_OUT,
-    MOVERS = 4,
+    MOVERS = 8, /* each way: with fewer, the disk idles while new frames are being zeroed */
     MOVE_DEPTH = 8
 };
 
