@@ -92,6 +92,15 @@ void bench_lease(const settings *config) {
     compare(config, &load, LOOP, "every block in a loop");
     compare(config, &load, RANDOM, "blocks at random");
     spw_stats stats = pool_stats(load.pool);
+
+    /* Once a pool has paged, the policy looks for a loop and is asked for advice. */
+    void *cold;
+    check(spw_alloc(load.pool, PAGE_BYTES, SPW_ALLOC_PAGED, NULL, &cold));
+    check(spw_fill(load.pool, cold, 1, PAGE_BYTES, NULL));
+    load.count /= 2;
+    load.turn = 0;
+    compare(config, &load, LOOP, "a loop, after paging");
+    load.count *= 2;
     printf("    %.0f blocks of 2 MiB, the %s policy, %.0f misses\n", (double)load.count,
            stats.policy, (double)(stats.misses - misses));
 

@@ -18,7 +18,9 @@ enum {
 typedef struct raw_file {
     int fd;
     uint64_t pages;
-    char *buffers; /* a page for each thread */
+    char *buffers;
+    uint64_t
+        ring; /* 0: each thread reuses one page of them; else the pages that all take in turn */
     bool writes;
     atomic_uint_fast64_t next_page, next_buffer;
 } raw_file;
@@ -28,6 +30,8 @@ static void *transfer(void *argument) {
     raw_file *raw = argument;
     char *buffer = raw->buffers + raw->next_buffer++ * PAGE_BYTES;
     for (uint64_t page = raw->next_page++; page < raw->pages; page = raw->next_page++) {
+        if (raw->ring)
+            buffer = raw->buffers + page % raw->ring * PAGE_BYTES;
         uint64_t behind = (page + raw->pages - raw->pages / 4) % raw->pages;
         if (pread(raw->fd, buffer, PAGE_BYTES, (off_t)(page * PAGE_BYTES)) != PAGE_BYTES ||
             (raw->writes &&
@@ -89,30 +93,39 @@ static double paged_rate(spw_pool *pool, void *block, uint64_t bytes, bool write
 
 static void compare(const settings *config, spw_pool *pool, void *block, raw_file *raw) {
     int threads = best_thread_count(raw);
+    raw->ring = raw->pages / 4;
+    int spread_threads = best_thread_count(raw);
+    raw->ring = 0;
     paged_rate(pool, block, config->size, raw->writes); /* reaches this mix's steady state */
-    series ours = {0}, theirs = {0};
+    series ours = {0}, theirs = {0}, spread = {0};
     for (int run = 0; run < config->runs; run++) {
         series_add(&ours, paged_rate(pool, block, config->size, raw->writes));
         series_add(&theirs, raw_rate(raw, threads));
+        raw->ring = raw->pages / 4;
+        series_add(&spread, raw_rate(raw, spread_threads));
+        raw->ring = 0;
     }
     print_ratio(raw->writes ? "read and write" : "read only", &ours, &theirs, "GB/s",
                 (target){AT_LEAST, 0.9});
+    /* One buffer stays in the processor's cache, which a budget's worth of pages cannot. */
+    print_ratio("  against as much memory", &ours, &spread, "GB/s", (target){NO_TARGET, 0});
     printf("    direct I/O was fastest on %d of up to %d threads\n", threads, MAX_THREADS);
 }
 
 void bench_paging(const settings *config) {
     spw_pool *pool = open_pool(config, config->size / 4, "lru");
     void *block = make_block(pool, config);
+    uint64_t buffer_bytes = config->size / 4 + MAX_THREADS * PAGE_BYTES;
     raw_file raw = {
         .fd = make_file(config, O_DIRECT),
         .pages = config->size / PAGE_BYTES,
-        .buffers = (char *)map_huge(MAX_THREADS * PAGE_BYTES),
+        .buffers = (char *)map_huge(buffer_bytes),
         .writes = true,
     };
     compare(config, pool, block, &raw);
     raw.writes = false;
     compare(config, pool, block, &raw);
-    munmap(raw.buffers, MAX_THREADS * PAGE_BYTES);
+    munmap(raw.buffers, buffer_bytes);
     close(raw.fd);
     spw_pool_destroy(pool);
 }

@@ -72,8 +72,8 @@ static void give(uint32_t page, unsigned tier) {
 static placement *placement_at(const char *address) {
     placement *found;
     LIST_FOREACH(found, &fake.placements, in_fake)
-    if ((uintptr_t)address - (uintptr_t)found->memory < found->bytes)
-        break;
+        if ((uintptr_t)address - (uintptr_t)found->memory < found->bytes)
+            break;
     return found;
 }
 
