@@ -100,6 +100,9 @@ typedef struct spw_options {
     void *log_context;
     const struct spw_policy_ops *policy_ops; /* a policy of your own; see policy.h */
     void *policy_context;
+    /* Pools that share vram, ram and disk: a name, for all of this user's that give it; "job", for
+     * those of this process and of its fellow ranks; or "off". See docs/sharing.md. */
+    const char *group;
 } spw_options;
 
 /* Sets the option `name` from text as people type it: ("ram", "1.5g"), ("prefetch", "off").

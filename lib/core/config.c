@@ -55,6 +55,7 @@ static const option OPTIONS[] = {
     OPTION(headroom, HEADROOM, BUDGET),
     OPTION(idle_ms, IDLE_MS, MILLISECONDS),
     OPTION(wait_ms, WAIT_MS, MILLISECONDS),
+    OPTION(group, GROUP, TEXT),
 };
 static const option *const OPTIONS_END = OPTIONS + sizeof OPTIONS / sizeof *OPTIONS;
 
