@@ -4,7 +4,6 @@
 
 #include <cuda.h>
 #include <pthread.h>
-#include <string.h>
 
 #include "emulator/emulator.h"
 
@@ -53,16 +52,6 @@ const char *cudaGetErrorString(cudaError_t error) {
 
 cudaError_t cudaSetDevice(int device) {
     return cudart_result(use_device(device));
-}
-
-/* Fills in the name and the size alone. */
-cudaError_t cudaGetDeviceProperties(struct cudaDeviceProp *prop, int device) {
-    memset(prop, 0, sizeof *prop);
-    CUdevice handle = 0;
-    CUresult result = cuInit(0) ?: cuDeviceGet(&handle, device);
-    result = result ?: cuDeviceGetName(prop->name, sizeof prop->name, handle);
-    result = result ?: cuDeviceTotalMem(&prop->totalGlobalMem, handle);
-    return cudart_result(result);
 }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t *pStream, unsigned int flags) {

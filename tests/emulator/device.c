@@ -194,7 +194,7 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
             *pi = known[i].value;
             return CUDA_SUCCESS;
         }
-    return CUDA_ERROR_INVALID_VALUE;
+    return launch_attribute(pi, attrib);
 }
 
 CUresult cuMemGetInfo(size_t *free, size_t *total) {

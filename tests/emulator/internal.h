@@ -246,6 +246,10 @@ const char *reach_mapping(Region *region, int device, uint64_t offset, uint32_t 
 bool evict_managed_block(int device);
 void free_managed(Region *region);
 
+/* ---- framework/ ---- */
+
+CUresult launch_attribute(int *value, CUdevice_attribute attribute);
+
 /* ---- nvml.c, which is a library of its own ---- */
 
 /* Gives the bytes that this process holds on a card, or false if NVML is to be absent. */

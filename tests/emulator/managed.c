@@ -118,6 +118,7 @@ CUresult cuMemAllocManaged(CUdeviceptr *dptr, size_t bytesize, unsigned flags) {
         return CUDA_ERROR_OUT_OF_MEMORY;
     char *storage = new_storage(bytesize);
     Region *region = add_region(MANAGED_MEMORY, storage, bytesize);
+    region->device = current_context()->device;
     region->storage = storage;
     region->blocks = must_allocate(block_count(region) * sizeof(Block));
     for (uint64_t i = 0; i < block_count(region); i++)
