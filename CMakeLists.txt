@@ -37,6 +37,7 @@ endif()
 include(third_party/dependencies.cmake)
 
 add_subdirectory(lib)
+add_subdirectory(lib/python)
 if(SPILLWAY_BENCH)
   add_subdirectory(lib/cli)
   add_subdirectory(bench)

@@ -39,6 +39,24 @@ function(spillway_skip name reason)
   set_tests_properties(${name} PROPERTIES SKIP_REGULAR_EXPRESSION "# SKIP")
 endfunction()
 
+# spillway_pytest(NAME DIRECTORY [ARGUMENTS ...] [ENVIRONMENT ...]) runs pytest on a directory or
+# file, with the interpreter of scripts/python-env. That cannot load a sanitized library.
+function(spillway_pytest name directory)
+  cmake_parse_arguments(ARG "" "" "ARGUMENTS;ENVIRONMENT" ${ARGN})
+  if(SPILLWAY_SANITIZE)
+    return()
+  endif()
+  get_filename_component(directory ${directory} ABSOLUTE)
+  add_test(NAME ${name} COMMAND
+    ${PROJECT_SOURCE_DIR}/tests/pytest/run ${PROJECT_BINARY_DIR} ${directory} ${ARG_ARGUMENTS})
+  set_tests_properties(${name} PROPERTIES
+    LABELS python TIMEOUT 1200 SKIP_RETURN_CODE 77 ENVIRONMENT "${ARG_ENVIRONMENT}")
+  if(NOT ARG_ENVIRONMENT MATCHES "LD_LIBRARY_PATH=")
+    set_tests_properties(${name} PROPERTIES
+      ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${no_driver})
+  endif()
+endfunction()
+
 add_library(test_sanitizers OBJECT sanitizers.c)
 
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)

@@ -1,0 +1,18 @@
+/* Options on behalf of Python, which fills them by name with spw_options_set. */
+#include "native.h"
+
+#include <stdlib.h>
+
+spw_options *spw_python_options(void) {
+    spw_options *options = malloc(sizeof *options);
+    if (options)
+        *options = (spw_options){.struct_size = sizeof *options, .log_fn = spw_python_log};
+    return options;
+}
+
+spw_status spw_python_host_pool(const spw_options *options, spw_pool **pool) {
+    spw_options host = *options;
+    host.backend = "host";
+    host.trace = "off";
+    return spw_pool_create(&host, pool);
+}
