@@ -224,6 +224,10 @@ SPW_API spw_status spw_lease_written(spw_pool *pool, spw_lease lease, const void
 /* Starts to bring a range into the fast tier. A hint; does not wait. */
 SPW_API spw_status spw_prefetch(spw_pool *pool, const void *start, uint64_t bytes);
 
+/* Moves a range's unleased pages out of the fast tier, as far as the other tiers have room, and
+ * blocks until that is done. Before a long lease in place, it keeps that tier free for others. */
+SPW_API spw_status spw_evict(spw_pool *pool, const void *start, uint64_t bytes);
+
 /* Declares a range's contents dead after the work already released, so they need not be copied. */
 SPW_API spw_status spw_discard(spw_pool *pool, void *start, uint64_t bytes);
 

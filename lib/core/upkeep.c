@@ -124,6 +124,37 @@ spw_status spw_trim(spw_pool *pool, uint32_t flags) {
     return spw_leave(pool, SPW_OK);
 }
 
+static bool leaving(const spw_pool *pool, const spw_page *page) {
+    return (page->planned || page->moving) && !spw_page_leased(page) &&
+           page->held & ~spw_will_hold(page) & SPW_BIT(pool->fast);
+}
+
+spw_status spw_evict(spw_pool *pool, const void *start, uint64_t bytes) {
+    spw_status status = spw_enter(&pool, false);
+    if (status != SPW_OK)
+        return status;
+    spw_extent extent = {0};
+    if (bytes)
+        status = spw_block_resolve(pool, start, bytes, &extent);
+    spw_page *pages = &pool->pages[extent.first];
+    for (uint32_t i = 0; i < extent.count; i++) {
+        if (pages[i].list[pool->fast] != SPW_UNLISTED)
+            spw_room_evict(pool, &pages[i], pool->fast, pool->fast + 1U, SPW_URGENCY_DRAIN);
+        spw_transfers_pump(pool);
+    }
+    for (uint32_t i = 0; i < extent.count; i++) {
+        uint64_t deadline_ns = spw_deadline(pool);
+        while (leaving(pool, &pages[i]) && pool->latched == SPW_OK) {
+            if (pool->moving)
+                deadline_ns = spw_deadline(pool);
+            else if (spw_now(pool) >= deadline_ns)
+                return spw_leave(pool, SPW_OK);
+            spw_wait(pool, deadline_ns);
+        }
+    }
+    return spw_leave(pool, status);
+}
+
 static bool disk_draining(const spw_pool *pool) {
     return pool->held[SPW_TIER_DISK] > pool->host.budget_pages[SPW_TIER_DISK];
 }

@@ -53,6 +53,18 @@ Test(paging, three_times_vram_plus_ram_goes_through_the_disk_and_warns_once) {
     cr_assert_leq(warnings_with("spilling to host RAM"), !on_backend("host"));
 }
 
+Test(paging, evicting_a_range_moves_only_its_pages) {
+    open_pool(16 * MIB, 32 * MIB, 64 * MIB);
+    char *block = allocate(pool, 12 * MIB, SPW_ALLOC_PAGED);
+    write_pattern(block, 0, 12 * MIB, 1);
+    OK(spw_evict(pool, block + 4 * MIB, SPW_TO_END));
+    spw_block_info info = {.struct_size = sizeof info};
+    OK(spw_get_block_info(pool, block, &info));
+    cr_assert_eq(info.tier_bytes[stats_of(pool).fast_tier], 4 * MIB);
+    expect_pattern(block, 0, 12 * MIB, 1);
+    FAILS(spw_evict(pool, block, 13 * MIB), SPW_ERR_RANGE, "past the end");
+}
+
 Test(paging, an_operation_larger_than_the_budget_is_used_in_place) {
     open_pool(8 * MIB, 48 * MIB, 64 * MIB);
     char *block = allocate(pool, 20 * MIB, SPW_ALLOC_PAGED);

@@ -29,7 +29,7 @@ typedef struct part {
 typedef void operation(actor *self, block *chosen);
 
 enum {
-    OPERATIONS = 12
+    OPERATIONS = 13
 };
 
 struct actor {
@@ -278,6 +278,11 @@ static void copy_out(actor *self, block *chosen) {
     read_back(self, some_part(self, chosen));
 }
 
+static void evict(actor *self, block *chosen) {
+    part at = some_part(self, chosen);
+    OK(spw_evict(self->setup.pool, chosen->name + at.offset, at.bytes));
+}
+
 static void trim(actor *self, block *chosen) {
     (void)chosen;
     OK(spw_trim(self->setup.pool, below(self, 2) ? SPW_TRIM_EVICT : 0));
@@ -295,9 +300,9 @@ static const struct {
     operation *run;
     unsigned weight;
 } operations[OPERATIONS] = {
-    {use_ranges, 40},    {destroy, 8},  {upgrade, 6},  {toggle_pin, 8},
-    {touch_unleased, 6}, {discard, 4},  {prefetch, 6}, {fill, 4},
-    {copy_in, 4},        {copy_out, 4}, {trim, 1},     {change_budget, 1},
+    {use_ranges, 40}, {destroy, 8},       {upgrade, 6}, {toggle_pin, 8}, {touch_unleased, 6},
+    {discard, 4},     {prefetch, 6},      {fill, 4},    {copy_in, 4},    {copy_out, 4},
+    {trim, 1},        {change_budget, 1}, {evict, 2},
 };
 
 actor *actor_new(const actor_setup *setup) {
