@@ -1,0 +1,9 @@
+#include "gpu.h"
+
+namespace spillway {
+
+absl::Status install_gpu() {
+    return absl::OkStatus();
+}
+
+} // namespace spillway

@@ -1,0 +1,97 @@
+#include "habit.h"
+
+#include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "tensorflow/core/framework/op.h"
+#include <typeinfo>
+
+namespace spillway {
+namespace {
+
+// Names are separated by spaces. A star at either end stands for any text.
+constexpr char kBlind[] =
+    "NoOp Const HostConst _EagerConst Identity IdentityN RefIdentity StopGradient PreventGradient "
+    "PlaceholderWithDefault EnsureShape Bitcast Reshape ExpandDims Squeeze Shape ShapeN Size Rank "
+    "Switch RefSwitch _SwitchN Merge RefMerge _XlaMerge Enter RefEnter Exit RefExit NextIteration "
+    "RefNextIteration LoopCond ControlTrigger _Arg _DeviceArg _Recv _HostRecv "
+    "VarHandleOp _VarHandlesOp VarIsInitializedOp VariableShape DestroyResourceOp Variable "
+    "VariableV2 IsVariableInitialized DestroyTemporaryVariable "
+    "EmptyTensorList TensorListReserve TensorListResize TensorListLength TensorListElementShape "
+    "TensorListPushBack TensorListPopBack TensorListGetItem TensorListSetItem "
+    "OptionalFromValue OptionalGetValue OptionalHasValue OptionalNone "
+    "PartitionedCall StatefulPartitionedCall RemoteCall SymbolicGradient "
+    "If StatelessIf _If Case StatelessCase While StatelessWhile _While For";
+constexpr char kBoundary[] = "_Retval _DeviceRetval _Send _HostSend";
+constexpr char kPipeline[] = "*Dataset* *Iterator*";
+constexpr char kReads[] = "Slice StridedSlice Split SplitV Unpack Transpose Save* "
+                          "ResourceGather ResourceGatherNd ReadVariableOp _ReadVariablesOp";
+constexpr char kWrites[] = "Inplace* _ParallelConcatUpdate Horovod*";
+constexpr char kSparse[] = "Slice StridedSlice Gather* ResourceGather* ResourceScatter* Scatter* "
+                           "ResourceSparseApply* SparseApply* ResourceStridedSliceAssign "
+                           "SparseSegment* Save*";
+// Stateful, but done with their tensors when they finish.
+constexpr char kForgetful[] =
+    "Random* *TruncatedNormal Multinomial CudnnRNN* Collective* Nccl* _Nccl* Horovod* Save* "
+    "Restore* Assert Print PrintV2 CheckNumerics* TemporaryVariable Empty _ParallelConcatStart";
+// A NumPy function gets writable views; a compiled cluster gets snapshots of variables.
+constexpr char kKeeps[] = "PyFunc PyFuncStateless _XlaCompile _ScopedAllocator*";
+
+bool matches(absl::string_view pattern, absl::string_view name) {
+    bool any_start = absl::ConsumePrefix(&pattern, "*");
+    bool any_end = absl::ConsumeSuffix(&pattern, "*");
+    if (any_start)
+        return any_end ? absl::StrContains(name, pattern) : absl::EndsWith(name, pattern);
+    return any_end ? absl::StartsWith(name, pattern) : name == pattern;
+}
+
+bool listed(absl::string_view patterns, absl::string_view name) {
+    for (absl::string_view pattern : absl::StrSplit(patterns, ' '))
+        if (matches(pattern, name))
+            return true;
+    return false;
+}
+
+Habit work_out(tensorflow::OpKernel &kernel) {
+    const std::string &name = kernel.type_string();
+    Habit habit;
+    // A jitted function's kernel has the name of the call, so only its class gives it away.
+    absl::string_view type = typeid(kernel).name();
+    if (absl::StrContains(type, "XlaLocalLaunch") || listed("XlaLaunch* _XlaRun", name)) {
+        habit.xla = true;
+        return habit;
+    }
+    habit.boundary = listed(kBoundary, name);
+    habit.blind = habit.boundary || listed(kBlind, name) || absl::EndsWith(type, "6CallOpE");
+    habit.pipeline = listed(kPipeline, name);
+    habit.reads = listed(kReads, name);
+    habit.sparse = listed(kSparse, name);
+    habit.keeps = listed(kKeeps, name);
+    habit.aliases = listed("ReadVariableOp _ReadVariablesOp", name);
+    habit.replaces = name == "AssignVariableOp";
+
+    const tensorflow::OpDef *definition = nullptr;
+    bool stateful = !tensorflow::OpRegistry::Global()->LookUpOpDef(name, &definition).ok() ||
+                    definition->is_stateful();
+    habit.stateful = stateful && !listed(kForgetful, name);
+    // EagerPyFunc wraps its tensors for ops of their own, but NumPy may read them at any time.
+    if (name == "EagerPyFunc")
+        habit.pipeline = true;
+    habit.writes = listed(kWrites, name) || habit.replaces || name == "Assign" ||
+                   (kernel.AsAsync() && !habit.reads);
+    return habit;
+}
+
+} // namespace
+
+Habit habit_of(tensorflow::OpKernel &kernel) {
+    using ByName = absl::flat_hash_map<std::string, Habit>;
+    static thread_local absl::flat_hash_map<const std::type_info *, ByName> known;
+    ByName &by_name = known[&typeid(kernel)];
+    auto found = by_name.find(kernel.type_string_view());
+    if (found == by_name.end())
+        found = by_name.emplace(kernel.type_string(), work_out(kernel)).first;
+    return found->second;
+}
+
+} // namespace spillway

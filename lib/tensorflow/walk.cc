@@ -1,0 +1,62 @@
+#include "walk.h"
+
+#include "tensorflow/core/framework/resource_mgr.h"
+#include "tensorflow/core/framework/variant.h"
+#include "tensorflow/core/kernels/data/optional_ops_util.h"
+#include "tensorflow/core/kernels/tensor_list.h"
+
+namespace spillway {
+namespace {
+
+bool walk_variant(const tensorflow::Variant &variant,
+                  absl::FunctionRef<void(const tensorflow::Tensor &)> visit) {
+    const std::vector<tensorflow::Tensor> *inner = nullptr;
+    if (const auto *list = variant.get<tensorflow::TensorList>())
+        inner = &list->tensors();
+    else if (const auto *optional = variant.get<tensorflow::data::OptionalVariant>())
+        inner = optional->has_value() ? &optional->get_values() : nullptr;
+    else
+        return variant.is_empty();
+    bool clear = true;
+    for (size_t i = 0; inner && i < inner->size(); i++)
+        clear &= walk((*inner)[i], visit);
+    return clear;
+}
+
+bool is_variable(const tensorflow::ResourceHandle &handle) {
+    return handle.hash_code() == tensorflow::TypeIndex::Make<tensorflow::Var>().hash_code();
+}
+
+} // namespace
+
+bool walk(const tensorflow::Tensor &tensor,
+          absl::FunctionRef<void(const tensorflow::Tensor &)> visit) {
+    if (!tensor.data() || !tensor.NumElements())
+        return true;
+    // Strings, variants and handles are objects. Their buffers are never visited, and so stay held.
+    if (tensorflow::DataTypeCanUseMemcpy(tensor.dtype()))
+        visit(tensor);
+    bool clear = tensor.dtype() != tensorflow::DT_RESOURCE;
+    if (tensor.dtype() == tensorflow::DT_VARIANT) {
+        const auto *variants = static_cast<const tensorflow::Variant *>(tensor.data());
+        for (int64_t i = 0; i < tensor.NumElements(); i++)
+            clear &= walk_variant(variants[i], visit);
+    }
+    return clear;
+}
+
+bool walk_variables(tensorflow::OpKernelContext *context, const tensorflow::Tensor &handles,
+                    absl::FunctionRef<void(Slot)> visit) {
+    const auto *handle = static_cast<const tensorflow::ResourceHandle *>(handles.data());
+    bool clear = true;
+    for (int64_t i = 0; handle && i < handles.NumElements(); i++) {
+        tensorflow::core::RefCountPtr<tensorflow::Var> variable;
+        if (!is_variable(handle[i]))
+            clear = false;
+        else if (tensorflow::LookupResource(context, handle[i], &variable).ok())
+            visit({variable->mu(), variable->tensor(), std::move(variable)});
+    }
+    return clear;
+}
+
+} // namespace spillway

@@ -1,0 +1,36 @@
+// Finds the elements behind an op's inputs and outputs.
+#ifndef SPW_TENSORFLOW_WALK_H
+#define SPW_TENSORFLOW_WALK_H
+
+#include "absl/functional/function_ref.h"
+#include "tensorflow/core/framework/op_kernel.h"
+#include "tensorflow/core/framework/resource_var.h"
+
+namespace spillway {
+
+// Calls `visit` for a tensor of plain elements, or for each such tensor within tensor lists and
+// optionals. Returns false if it met a variant or resource that it cannot see through.
+bool walk(const tensorflow::Tensor &tensor,
+          absl::FunctionRef<void(const tensorflow::Tensor &)> visit);
+
+// A place whose tensor any op may replace: a resource variable, or an old-style reference.
+struct Slot {
+    decltype(tensorflow::TensorValue::mutex_if_ref) mutex;
+    tensorflow::Tensor *tensor;
+    tensorflow::core::RefCountPtr<tensorflow::Var> variable; // null for a reference
+
+    // While the result lives, an op that writes the slot has to copy its buffer first.
+    tensorflow::Tensor snapshot() const {
+        tensorflow::tf_shared_lock lock(*mutex);
+        return *tensor;
+    }
+};
+
+// Calls `visit` for each variable that a tensor of handles names and that exists on the op's
+// device. Returns false if any handle is of another kind of resource.
+bool walk_variables(tensorflow::OpKernelContext *context, const tensorflow::Tensor &handles,
+                    absl::FunctionRef<void(Slot)> visit);
+
+} // namespace spillway
+
+#endif
