@@ -82,11 +82,12 @@ def _after(module: object, name: str, action: Callable[[object], None]) -> None:
 
 def _turn_off_automatic_xla(trainer: Any) -> None:
     """XLA makes a whole step one op with one temporary, in which nothing can be paged."""
-    original = trainer.Trainer._resolve_auto_jit_compile
+    owner = getattr(trainer, "BaseTrainer", None) or trainer.Trainer
+    original = owner._resolve_auto_jit_compile
 
     @functools.wraps(original)
     def resolve(model: object) -> bool:
         backend = importlib.import_module("keras.src.backend.config").backend()
         return backend != "tensorflow" and bool(original(model))
 
-    trainer.Trainer._resolve_auto_jit_compile = resolve
+    owner._resolve_auto_jit_compile = resolve
