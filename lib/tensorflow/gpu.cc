@@ -1,9 +1,183 @@
 #include "gpu.h"
 
+#include "tensorflow/core/framework/device_factory.h"
+
+#ifndef SPW_TENSORFLOW_CUDA
+
+absl::Status spillway::install_gpu() {
+    if (!tensorflow::DeviceFactory::GetFactory("GPU"))
+        return absl::OkStatus();
+    return absl::UnimplementedError(
+        "this TensorFlow has GPU devices that the adapter was not built "
+        "for; set the back end to host to page the CPU's tensors alone");
+}
+
+#else
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "gpu_device.h"
+#include <spillway/machine.h>
+
 namespace spillway {
+namespace {
+
+using tensorflow::GPUOptions;
+using tensorflow::GPUProcessState;
+
+// `bytes` is what TensorFlow would let its own allocator have. Is that the program's own choice?
+bool is_limit(const GPUOptions &settings, uint64_t bytes) {
+    for (const auto &card : settings.experimental().virtual_devices())
+        for (float mib : card.memory_limit_mb())
+            if (static_cast<uint64_t>(mib) == bytes >> 20)
+                return true;
+    double fraction = settings.per_process_gpu_memory_fraction();
+    return fraction > 0 && fraction < 1;
+}
+
+int ordinal_of(tsl::TfDeviceId id) {
+    tsl::PlatformDeviceId ordinal(-1);
+    tensorflow::GpuIdManager::TfToPlatformDeviceId(id, &ordinal).IgnoreError();
+    return ordinal.value();
+}
+
+// The library takes device 0 as unset, so the variable would put GPU 0's pool on another card.
+absl::Status check_device_setting() {
+    spw_options settings = options();
+    if (const char *text = secure_getenv("SPILLWAY_DEVICE"); text && !settings.device)
+        spw_options_set(&settings, "device", text);
+    if (!settings.device)
+        return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        "Spillway: TensorFlow chooses its own GPUs, so the device setting (SPILLWAY_DEVICE) cannot "
+        "be used with it; use CUDA_VISIBLE_DEVICES or tf.config.set_visible_devices");
+}
+
+// Left to itself, auto falls back on the host back end, whose memory no kernel can reach.
+absl::Status check_backend(const spw_options &settings) {
+    spw_machine_info machine = {};
+    machine.struct_size = sizeof machine;
+    if (absl::Status status = as_status(spw_get_machine_info(&settings, &machine)); !status.ok())
+        return status;
+    if (absl::string_view(machine.backend) != "host")
+        return absl::OkStatus();
+    return absl::UnimplementedError(
+        absl::StrCat("Spillway cannot page TensorFlow's GPU: ", machine.reason,
+                     ". Set the back end to host to leave the GPU to TensorFlow"));
+}
+
+absl::StatusOr<Memory *> make_memory(const GPUOptions &gpu_options, tsl::TfDeviceId id,
+                                     uint64_t bytes, const std::vector<tsl::TfDeviceId> &peers) {
+    spw_options settings = options();
+    settings.device = ordinal_of(id);
+    if (!settings.vram && is_limit(gpu_options, bytes))
+        settings.vram = bytes ? bytes : SPW_SIZE_ZERO;
+    absl::Status status = check_device_setting();
+    if (status.ok())
+        status = check_backend(settings);
+    if (!status.ok())
+        return status;
+    absl::StatusOr<Memory *> memory = Memory::create(absl::StrCat("GPU:", id.value()), settings);
+    return memory;
+}
+
+// Stands in for the allocator of a GPU whose pool could not be made, until the failure is returned.
+class NoMemory : public tensorflow::Allocator {
+  public:
+    std::string Name() override {
+        return "spillway_failed";
+    }
+    void *AllocateRaw(size_t, size_t) override {
+        return nullptr;
+    }
+    void DeallocateRaw(void *) override {
+    }
+};
+
+thread_local absl::Status setup_failure;
+
+class ProcessState : public GPUProcessState {
+  public:
+    // As in TensorFlow, the first session to use a device fixes its settings.
+    tensorflow::Allocator *GetGPUAllocator(const GPUOptions &settings, tsl::TfDeviceId id,
+                                           size_t bytes,
+                                           const std::vector<tsl::TfDeviceId> &peers) override {
+        tensorflow::mutex_lock lock(mu_);
+        auto index = static_cast<size_t>(id.value());
+        if (index >= gpu_allocators_.size())
+            gpu_allocators_.resize(index + 1);
+        AllocatorParts &parts = gpu_allocators_[index];
+        if (parts.allocator)
+            return parts.allocator.get();
+        absl::StatusOr<Memory *> memory = make_memory(settings, id, bytes, peers);
+        if (!memory.ok()) {
+            setup_failure.Update(memory.status());
+            return &none_;
+        }
+        // The allocator of page-locked memory finds its GPU through this list.
+        parts.allocator.reset(*memory);
+        parts.counter = std::make_unique<tensorflow::SharedCounter>();
+        std::call_once(explained_, explain_allocator, settings);
+        return *memory;
+    }
+
+  private:
+    static void explain_allocator(const GPUOptions &settings) {
+        const char *named = getenv("TF_GPU_ALLOCATOR");
+        if ((named && *named) || settings.experimental().use_cuda_malloc_async())
+            say(SPW_LOG_WARN, absl::StrCat("Spillway is the GPU's allocator, in place of ",
+                                           named && *named ? named : "cuda_malloc_async"));
+    }
+
+    NoMemory none_;
+    std::once_flag explained_;
+};
+
+class GpuFactory : public tensorflow::BaseGPUDeviceFactory {
+  public:
+    absl::Status CreateDevices(const tensorflow::SessionOptions &session, const std::string &prefix,
+                               std::vector<std::unique_ptr<tensorflow::Device>> *devices) override {
+        size_t first = devices->size();
+        setup_failure = absl::OkStatus();
+        absl::Status status = BaseGPUDeviceFactory::CreateDevices(session, prefix, devices);
+        for (size_t i = first; i < devices->size(); i++)
+            static_cast<GpuDevice &>(*(*devices)[i]).lease_copies();
+        return setup_failure.ok() ? status : setup_failure;
+    }
+
+  private:
+    // TensorFlow gives up on an allocator that has no statistics, so NoMemory never gets here.
+    std::unique_ptr<tensorflow::BaseGPUDevice>
+    CreateGPUDevice(const tensorflow::SessionOptions &session, const std::string &name,
+                    tensorflow::Bytes limit, const tensorflow::DeviceLocality &locality,
+                    tsl::TfDeviceId id, const std::string &description,
+                    tensorflow::Allocator *memory, tensorflow::Allocator *host) override {
+        return std::make_unique<GpuDevice>(session, name, limit, locality, id, description,
+                                           static_cast<Memory *>(memory), host);
+    }
+};
+
+} // namespace
 
 absl::Status install_gpu() {
+    using tensorflow::DeviceFactory;
+    const DeviceFactory *stock = DeviceFactory::GetFactory("GPU");
+    if (!stock)
+        return absl::OkStatus();
+    if (!absl::EndsWith(typeid(*stock).name(), "10tensorflow16GPUDeviceFactoryE"))
+        return absl::UnimplementedError(
+            "this TensorFlow's GPU device is not the stock one; set the "
+            "back end to host to page the CPU's tensors alone");
+    static auto *state = new ProcessState;
+    if (GPUProcessState::singleton(state) != state)
+        return absl::InvalidArgumentError(
+            "too late: TensorFlow has already chosen its GPU allocator. Enable Spillway before the "
+            "first tensor, variable, model or session is made");
+    DeviceFactory::Register("GPU", std::make_unique<GpuFactory>(),
+                            DeviceFactory::DevicePriority("GPU") + 1, false);
     return absl::OkStatus();
 }
 
 } // namespace spillway
+
+#endif

@@ -30,6 +30,8 @@ def build(tf: Any, announce: Callable[[str], None]) -> Path:
     """Returns the adapter for the module `tf`. `announce` is told if it has to be compiled."""
     version = _check_version(tf)
     flags = [*_FLAGS, *tf.sysconfig.get_compile_flags()]
+    if tf.sysconfig.get_build_info().get("is_cuda_build"):
+        flags.append("-DSPW_TENSORFLOW_CUDA")
     libraries = _libraries(Path(tf.sysconfig.get_lib()))
 
     def make(output: Path) -> None:

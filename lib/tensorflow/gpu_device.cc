@@ -1,0 +1,101 @@
+#ifdef SPW_TENSORFLOW_CUDA
+#include "gpu_device.h"
+
+#include "gpu_copy.h"
+#include "op.h"
+#include "tensorflow/core/platform/threadpool.h"
+
+namespace spillway {
+namespace {
+
+// Eigen frees its temporaries from a CUDA callback. No CUDA call is allowed there, and waiting for
+// the pool would stall the very stream that the pool may be waiting for.
+class FreesElsewhere : public tensorflow::Allocator {
+  public:
+    explicit FreesElsewhere(Memory *memory) : memory_(memory) {
+    }
+
+    std::string Name() override {
+        return memory_->Name();
+    }
+    void *AllocateRaw(size_t alignment, size_t bytes) override {
+        return memory_->AllocateRaw(alignment, bytes);
+    }
+    void DeallocateRaw(void *data) override {
+        static auto *helper =
+            new tensorflow::thread::ThreadPool(tensorflow::Env::Default(), "spillway_free", 1);
+        helper->Schedule([memory = memory_, data] { memory->DeallocateRaw(data); });
+    }
+
+    // A callback can outlive its device, so these are never destroyed.
+    static FreesElsewhere *of(Memory *memory) {
+        static std::mutex mutex;
+        static auto *all = new std::map<Memory *, FreesElsewhere>;
+        std::lock_guard<std::mutex> lock(mutex);
+        return &all->try_emplace(memory, memory).first->second;
+    }
+
+  private:
+    Memory *const memory_;
+};
+
+} // namespace
+
+GpuDevice::GpuDevice(const tensorflow::SessionOptions &session, const std::string &name,
+                     tensorflow::Bytes limit, const tensorflow::DeviceLocality &locality,
+                     tsl::TfDeviceId id, const std::string &description, Memory *memory,
+                     tensorflow::Allocator *host)
+    : BaseGPUDevice(session, name, limit, locality, id, description, memory, host, false),
+      memory_(memory), settings_(session.config.gpu_options()),
+      for_eigen_(FreesElsewhere::of(memory)) {
+}
+
+void GpuDevice::lease_copies() {
+    tensorflow::GPUDeviceContext *stock = device_context_;
+    device_context_ = make_leasing_context(memory_, *stock, em_);
+    accelerator_device_info_->default_context = device_context_;
+    stock->Unref();
+}
+
+tensorflow::Allocator *GpuDevice::GetAllocator(tensorflow::AllocatorAttributes attributes) {
+    if (!attributes.on_host())
+        return memory_;
+    if (attributes.gpu_compatible() || settings_.force_gpu_compatible())
+        return tensorflow::GPUProcessState::singleton()->GetGpuHostAllocator(settings_, 0);
+    return cpu_allocator_;
+}
+
+void GpuDevice::Compute(tensorflow::OpKernel *kernel, tensorflow::OpKernelContext *context) {
+    compute(memory_, kernel, context, [&] { BaseGPUDevice::Compute(kernel, context); });
+}
+
+// A collective is done only when its own stream has finished, so its buffers stay put until then.
+void GpuDevice::ComputeAsync(tensorflow::AsyncOpKernel *kernel,
+                             tensorflow::OpKernelContext *context, Done done) {
+    compute_async(memory_, kernel, context, std::move(done), [&](Done then) {
+        BaseGPUDevice::ComputeAsync(kernel, context, std::move(then));
+    });
+}
+
+absl::Status GpuDevice::MakeTensorFromProto(const tensorflow::TensorProto &proto,
+                                            tensorflow::AllocatorAttributes attributes,
+                                            tensorflow::Tensor *tensor) {
+    CopiesForKernel scope;
+    return BaseGPUDevice::MakeTensorFromProto(proto, attributes, tensor);
+}
+
+void GpuDevice::CopyTensorInSameDevice(const tensorflow::Tensor *from, tensorflow::Tensor *to,
+                                       const tensorflow::DeviceContext *context,
+                                       tensorflow::StatusCallback done) {
+    (context ? context : device_context_)->CopyTensorInSameDevice(from, this, to, std::move(done));
+}
+
+absl::Status GpuDevice::ReinitializeGpuDevice(tensorflow::OpKernelContext *context,
+                                              tensorflow::PerOpGpuDevice *device,
+                                              tensorflow::DeviceContext *device_context,
+                                              tensorflow::Allocator * /*allocator*/) {
+    return BaseGPUDevice::ReinitializeGpuDevice(context, device, device_context, for_eigen_);
+}
+
+} // namespace spillway
+#endif
