@@ -11,4 +11,8 @@ add_executable(spillway-cli
   main.c check_contract.c check_load.c check_plan.c doctor.c doctor_text.c survey.c)
 set_target_properties(spillway-cli PROPERTIES OUTPUT_NAME spillway)
 target_link_libraries(spillway-cli PRIVATE cli_support)
+target_sources(spillway-cli PRIVATE launch.c watcher.c)
+file(RELATIVE_PATH package ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR}/python/spillway)
+target_compile_definitions(spillway-cli PRIVATE SPW_PACKAGE_FROM_BIN="${package}")
+add_dependencies(spillway-cli spillway_python)
 install(TARGETS spillway-cli)

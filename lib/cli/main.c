@@ -1,6 +1,7 @@
 /* The spillway command. `doctor` is built in; `bench` is the program spillway-bench. */
 #include "doctor.h"
 #include "flags.h"
+#include "launch.h"
 #include "report.h"
 
 #include <errno.h>
@@ -15,6 +16,8 @@ static const char USAGE[] =
     "Spillway pages a job's memory between a GPU, RAM and disk.\n"
     "\n"
     "Commands:\n"
+    "  run        run a program, such as a TensorFlow script, with its memory paged\n"
+    "  build      compile the TensorFlow adapter ahead of its first use\n"
     "  doctor     say what this machine can do; with --check, test it\n"
     "  bench      compare paging policies on traces or built-in workloads\n"
     "\n"
@@ -60,6 +63,12 @@ int main(int argc, char **argv) {
         argv[1] = "spillway doctor";
         return report_finish(doctor_main(argc - 1, argv + 1));
     }
+    if (is(command, "run")) {
+        argv[1] = "spillway run";
+        return launch_run(argc - 1, argv + 1);
+    }
+    if (is(command, "build"))
+        return launch_build(argc - 1, argv + 1);
     if (is(command, "bench"))
         return run_program("spillway-bench", argv + 1);
 
@@ -68,6 +77,7 @@ int main(int argc, char **argv) {
     else if (is(command, "--version"))
         printf("spillway %s\n", spw_version());
     else
-        flags_refuse("\"%s\" is not a command; the commands are doctor and bench", command);
+        flags_refuse("\"%s\" is not a command; the commands are run, build, doctor and bench",
+                     command);
     return report_finish(0);
 }

@@ -1,6 +1,7 @@
 /* Makes and destroys pools, keeps the default one, and guards the way into every call. */
 #include "core/pool.h"
 
+#include "core/announce.h"
 #include "core/config.h"
 #include "core/lease.h"
 #include "core/stream.h"
@@ -185,6 +186,7 @@ spw_status spw_pool_open(const spw_options *options, bool read_environment,
 }
 
 spw_status spw_pool_create(const spw_options *options, spw_pool **pool) {
+    spw_announce_pool();
     return spw_pool_open(options, true, spw_backend_open, NULL, pool);
 }
 

@@ -14,5 +14,9 @@ spw_status spw_python_host_pool(const spw_options *options, spw_pool **pool) {
     spw_options host = *options;
     host.backend = "host";
     host.trace = "off";
+    /* As in the TensorFlow adapter, so that one budget covers the process. */
+    const char *group = secure_getenv("SPILLWAY_GROUP");
+    if (!host.group && !(group && *group))
+        host.group = "job";
     return spw_pool_create(&host, pool);
 }

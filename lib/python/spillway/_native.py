@@ -43,6 +43,17 @@ helper = load(
     spw_python_options=(c_void_p,),
     spw_python_host_pool=(c_int, c_void_p, c_void_p),
     spw_python_read_messages=(None, c_void_p),
+    spw_python_arrays_use=(None, c_void_p, c_void_p),
+    spw_python_arrays_pool=(c_void_p,),
+    spw_python_arrays_collect=(None,),
+    spw_python_numpy_handler=(c_void_p, c_void_p),
+)
+
+capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+set_capsule_pointer = ctypes.PYFUNCTYPE(c_int, ctypes.py_object, c_void_p)(
+    ("PyCapsule_SetPointer", ctypes.pythonapi)
 )
 
 __version__: str = core.spw_version().decode()

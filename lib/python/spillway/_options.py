@@ -18,6 +18,8 @@ _ON, _OFF = ("1", "on", "true", "yes"), ("0", "off", "false", "no")
 _SIZE_ZERO = 1 << 63
 _WHOLE = 1_000_000  # SPW_SIZE_PERCENT(100), less its flag
 
+_borrowed: list[bytes] = []  # spw_options_set keeps pointers into these
+
 
 def as_text(name: str, value: object) -> str:
     """The value as it would be typed after a flag."""
@@ -46,7 +48,7 @@ def as_size(name: str, value: Size) -> int:
 
 
 class Options:
-    """Checked options. `address` is their spw_options, which lasts as long as this object."""
+    """Checked options. `address` is their spw_options, which lasts as long as the process."""
 
     def __init__(self, given: Mapping[str, Value]) -> None:
         self.given = {
@@ -61,13 +63,15 @@ class Options:
         self.address: int = helper.spw_python_options()
         if not self.address:
             raise MemoryError
-        self._borrowed = {
-            name.encode(): os.fsencode(_anchor(name, text))
-            for name, text in self.given.items()
-            if name != "cpu"
-        }
-        for name, text in self._borrowed.items():
-            check(core.spw_options_set(self.address, name, text))
+        for name, text in self.given.items():
+            if name != "cpu":
+                self.set(name, text)
+
+    def set(self, name: str, text: str) -> None:
+        value = os.fsencode(_anchor(name, text))
+        check(core.spw_options_set(self.address, name.encode(), value))
+        _borrowed.append(value)
+        self.given[name] = text
 
     def get(self, name: str) -> str:
         """An option's text, from the code or else the environment; empty if it is unset."""

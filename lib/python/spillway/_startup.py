@@ -6,15 +6,21 @@ import sys
 from ._imports import when_imported
 
 _started = False
+waiting = False
 
 
 def start() -> None:
-    global _started
+    global _started, waiting
     if _started:
         return
     _started = True
+    if os.environ.get("SPILLWAY_RUN", "").startswith(f"{os.getpid()}-"):
+        import atexit
+
+        atexit.register(_await_watcher, os.environ["SPILLWAY_RUN"])
     text = os.environ.get("SPILLWAY_ENABLE", "").strip()
     if text.lower() in ("1", "on", "true", "yes"):
+        waiting = True
         when_imported("numpy", _enable)
         when_imported("tensorflow", _enable)
     elif text.lower() not in ("", "0", "off", "false", "no"):
@@ -23,7 +29,23 @@ def start() -> None:
         )
 
 
-def _enable(_module: object) -> None:
+def _enable(module: object) -> None:
     from ._control import enable_from_environment
 
-    enable_from_environment()
+    enable_from_environment(module)
+
+
+def _await_watcher(name: str) -> None:
+    """Lets `spillway run` warn before the program ends, and not after the shell's next prompt."""
+    import socket
+
+    if not name.startswith(f"{os.getpid()}-"):
+        return
+    with socket.socket(socket.AF_UNIX) as watcher:
+        watcher.settimeout(2)
+        if watcher.connect_ex(f"\0spillway-run-{name}") == 0:
+            try:
+                watcher.send(b"e", socket.MSG_NOSIGNAL)
+                watcher.recv(1)
+            except OSError:
+                pass

@@ -74,7 +74,12 @@ def read(pools: dict[str, int]) -> Stats:
         check(core.spw_get_stats(pool, ctypes.byref(into)))
     values: dict[str, Any] = _sums(found, _COUNTERS)
     for tier in TIERS:
-        values[tier] = TierStats(**_sums([getattr(each, tier) for each in found], _TIER_COUNTERS))
+        parts = [getattr(each, tier) for each in found]
+        sums = _sums(parts, _TIER_COUNTERS)
+        if tier != "vram":  # each card has its own budget, and the others are the process's
+            sums["budget_bytes"] = max((part.budget_bytes for part in parts), default=0)
+            sums["free_bytes"] = max(sums["budget_bytes"] - sums["held_bytes"], 0)
+        values[tier] = TierStats(**sums)
     for name in ("backend", "policy"):
         values[name] = "+".join(dict.fromkeys(getattr(each, name).decode() for each in found))
     return Stats(devices=tuple(pools), **values)

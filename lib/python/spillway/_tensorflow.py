@@ -13,15 +13,11 @@ from typing import Any
 from . import _adapter, _log
 from ._errors import Error
 from ._imports import when_imported
-from ._native import load
+from ._native import capsule_pointer, load
 from ._options import Options
 
 _CPU_FLAGS = {None: 0, True: 1, False: 2}
 _IMMUTABLE = 4
-
-_capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
 
 
 class Adapter:
@@ -59,7 +55,7 @@ class Adapter:
 
     def _hold(self, capsule: object) -> None:
         # A DLManagedTensor begins with the address of its data.
-        data = c_void_p.from_address(_capsule_pointer(capsule, b"dltensor"))
+        data = c_void_p.from_address(capsule_pointer(capsule, b"dltensor"))
         self._check(self._library.spw_tensorflow_hold(data))
 
     def _check(self, status: int) -> None:

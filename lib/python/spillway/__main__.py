@@ -1,0 +1,5 @@
+"""`python -m spillway` is the `spillway` command."""
+
+from ._command import main
+
+main()

@@ -1,0 +1,51 @@
+"""The `spillway` that pip installs. It is the C program, but knows which Python it belongs to."""
+
+from __future__ import annotations
+
+import argparse
+import os
+import signal
+import sys
+from pathlib import Path
+
+from ._errors import Error
+
+
+def main() -> None:
+    if sys.argv[1:2] == ["build"]:
+        sys.exit(_build(sys.argv[2:]))
+    if sys.argv[1:] == ["help", "build"]:
+        sys.exit(_build(["--help"]))
+    # Undo what Python's start did, or `spillway run` would hand it on to its command.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ):
+        signal.signal(ignored, signal.SIG_DFL)
+    if b"\0LC_CTYPE=" not in b"\0" + Path("/proc/self/environ").read_bytes():
+        os.environ.pop("LC_CTYPE", None)
+    program = Path(__file__).absolute().with_name("bin") / "spillway"
+    try:
+        os.execv(program, ["spillway", *sys.argv[1:]])
+    except OSError as error:
+        sys.exit(f"spillway: cannot run {program}: {error.strerror}")
+
+
+def _build(arguments: list[str]) -> str | None:
+    """Returns what sys.exit takes."""
+    argparse.ArgumentParser(
+        prog="spillway build",
+        description="Compiles the adapter for this Python's TensorFlow, unless it is in the cache, "
+        "and prints its path. SPILLWAY_CACHE names the cache, and CXX the compiler.",
+    ).parse_args(arguments)
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "2")
+    try:
+        import tensorflow
+
+        from . import _adapter, _native
+
+        path = _adapter.build(tensorflow, lambda text: print(f"spillway: {text}", file=sys.stderr))
+        _native.load(path)
+    except ImportError as error:
+        return f"spillway: {sys.executable} cannot import TensorFlow: {error}"
+    except Error as error:
+        return f"spillway: {error}"
+    print(path)
+    return None
