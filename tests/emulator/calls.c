@@ -107,6 +107,7 @@ static CUresult inject_failure(const char *name) {
 static CUresult admit(const char *name, unsigned needs) {
     if (forked)
         return violation(CUDA_ERROR_NOT_INITIALIZED, "called in a forked child");
+    yield_managed();
     if (!name)
         return CUDA_SUCCESS;
     tally(name);
@@ -131,8 +132,10 @@ Call enter_call(const char *name, unsigned needs) {
 }
 
 void leave_call(Call *call) {
-    if (call->locked)
-        drop_lock();
+    if (!call->locked)
+        return;
+    publish_holdings();
+    drop_lock();
 }
 
 void await_resume(void) {

@@ -15,7 +15,7 @@ static _Thread_local Context *stack[STACK_DEPTH];
 static _Thread_local unsigned depth;
 
 /* A mistyped setting must not pass as a test of the default. */
-static void bad_setting(const char *name, const char *value) {
+void bad_setting(const char *name, const char *value) {
     fprintf(stderr, "CUDA emulator: bad value \"%s\" in %s\n", value, name);
     abort();
 }
@@ -54,21 +54,19 @@ static void apply_profile(const char *name) {
         machine.nvml = false;
     else if (!strcmp(name, "integrated"))
         machine.integrated = true;
+    else if (!strcmp(name, "no-peer"))
+        machine.peer = false;
+    else if (!strcmp(name, "numa"))
+        machine.numa = true;
     else if (strcmp(name, "default") != 0)
         bad_setting("CUDA_EMULATOR_PROFILE", name);
-}
-
-/* NVML leaves managed memory out. */
-static bool report_to_nvml(int device, uint64_t *bytes) {
-    __attribute__((cleanup(leave_call))) Call call = enter_call(NULL, NEEDS_NOTHING);
-    *bytes = counters.gpu_bytes[device] - machine.attached_bytes[device];
-    return machine.nvml && !call.refusal;
 }
 
 static void start_machine(void) {
     if (machine.started)
         return;
     machine.started = machine.oversubscribes = machine.vmm = machine.host_vmm = machine.nvml = true;
+    machine.peer = true;
     machine.version = 13000;
     machine.pinned_limit = UINT64_MAX;
     const char *profiles = getenv("CUDA_EMULATOR_PROFILE");
@@ -81,7 +79,8 @@ static void start_machine(void) {
     machine.gpus = (int)number_setting("CUDA_EMULATOR_GPUS", 1, EMU_MAX_GPUS);
     for (int i = 0; i < EMU_MAX_GPUS; i++)
         machine.contexts[i].device = i;
-    emu_nvml_usage = report_to_nvml;
+    open_cards();
+    emu_nvml_list = list_processes;
 }
 
 int driver_version(void) {
@@ -90,18 +89,24 @@ int driver_version(void) {
 }
 
 static uint64_t free_vram(int device) {
-    uint64_t used = counters.gpu_bytes[device] + machine.neighbour_bytes;
+    uint64_t used = counters.gpu_bytes[device] + others_hold(device, true);
     return used < machine.card_bytes ? machine.card_bytes - used : 0;
 }
 
 bool take_vram(int device, uint64_t bytes) {
     if (bytes > machine.card_bytes)
         return false;
-    while (free_vram(device) < bytes)
-        if (!evict_managed_block(device))
-            return false;
+    while (free_vram(device) < bytes && evict_managed_block(device)) {
+    }
+    /* It is published first, so that two processes cannot both have the last of it. Their managed
+     * memory gives way at their next call. */
     counters.gpu_bytes[device] += bytes;
-    return true;
+    publish_holdings();
+    uint64_t plain = counters.gpu_bytes[device] - machine.attached_bytes[device];
+    if (plain + others_hold(device, false) <= machine.card_bytes)
+        return true;
+    counters.gpu_bytes[device] -= bytes;
+    return false;
 }
 
 void give_vram(int device, uint64_t bytes) {
@@ -157,7 +162,35 @@ CUresult cuDeviceGetName(char *name, int len, CUdevice dev) {
 CUresult cuDeviceGetPCIBusId(char *pciBusId, int len, CUdevice dev) {
     ENTER("cuDeviceGetPCIBusId", NEEDS_INIT);
     TRY(check_device(dev));
-    snprintf(pciBusId, len, "00ee:%02x:00.0", dev);
+    snprintf(pciBusId, len, "00ee:%02x:00.0", machine.card_of[dev]);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev) {
+    ENTER("cuDeviceGetUuid", NEEDS_INIT);
+    TRY(check_device(dev));
+    memcpy(uuid, (uint64_t[]){machine.serial, machine.card_of[dev]}, sizeof *uuid);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceCanAccessPeer(int *canAccessPeer, CUdevice dev, CUdevice peerDev) {
+    ENTER("cuDeviceCanAccessPeer", NEEDS_INIT);
+    TRY(check_device(dev));
+    TRY(check_device(peerDev));
+    *canAccessPeer = machine.peer && dev != peerDev;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxEnablePeerAccess(CUcontext peerContext, unsigned Flags) {
+    ENTER("cuCtxEnablePeerAccess", NEEDS_CONTEXT);
+    Context *context = current_context();
+    if (Flags || !peerContext || !peerContext->retained)
+        return violation(CUDA_ERROR_INVALID_VALUE, "needs a live context, and no flags");
+    if (!machine.peer || peerContext == context)
+        return CUDA_ERROR_PEER_ACCESS_UNSUPPORTED;
+    if (context->peers >> peerContext->device & 1U)
+        return CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED;
+    context->peers |= 1U << peerContext->device;
     return CUDA_SUCCESS;
 }
 
@@ -185,7 +218,7 @@ CUresult cuDeviceGetAttribute(int *pi, CUdevice_attribute attrib, CUdevice dev) 
         {CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 0, 0},
         {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, 0, machine.oversubscribes},
         {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, 0, machine.vmm},
-        {ATTRIBUTE_HOST_NUMA_ID, 12020, -1},
+        {ATTRIBUTE_HOST_NUMA_ID, 12020, machine.numa ? machine.card_of[dev] % 2 : -1},
         {ATTRIBUTE_HOST_NUMA_VMM, 12090, machine.vmm},
         {ATTRIBUTE_HOST_VMM, 13000, machine.vmm},
     };

@@ -7,10 +7,12 @@
  * The first cuInit reads the environment:
  *   CUDA_EMULATOR_PROFILE  a comma-separated list of: default, no-oversubscription, driver-12.0,
  *                          driver-12.2, driver-12.8, no-host-vmm, pinned-cap, no-vmm, no-nvml,
- *                          integrated
+ *                          integrated, no-peer, numa
  *   CUDA_EMULATOR_VRAM     each card's size: bytes, or a number with K, M or G (default 8G)
  *   CUDA_EMULATOR_PINNED   the most pinned host memory (default: no limit; 64M with pinned-cap)
  *   CUDA_EMULATOR_GPUS     0 to EMU_MAX_GPUS (default 1)
+ *   CUDA_EMULATOR_CARDS    a file: processes that name the same one share their cards
+ *   CUDA_VISIBLE_DEVICES   card numbers, as with the driver
  *
  * A violation is something that CUDA forbids or leaves undefined. It prints its cause and aborts,
  * unless emu_tolerate_violations() was called. */
@@ -26,7 +28,7 @@ extern "C" {
 #endif
 
 enum {
-    EMU_MAX_GPUS = 4,
+    EMU_MAX_GPUS = 8,
     EMU_POISON = 0xDB,            /* every byte of new and discarded memory */
     EMU_CONTEXT_BYTES = 16 << 20, /* the VRAM that a live context takes */
 };
@@ -83,6 +85,7 @@ typedef struct emu_counters {
     uint64_t faulted_bytes; /* the part of bytes_to_device that managed faults moved */
     uint64_t objects;       /* live allocations, reservations, handles, streams and events */
     uint64_t violations;
+    uint64_t node_bytes[2]; /* host handles on each NUMA node */
 } emu_counters;
 
 emu_counters emu_count(void);

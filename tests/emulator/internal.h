@@ -28,6 +28,7 @@ enum {
 #undef cuMemAdvise
 #undef cuMemPrefetchAsync
 #undef cuGetProcAddress
+#undef cuDeviceGetUuid
 /* NOLINTBEGIN(readability-redundant-declaration) */
 CUresult cuMemAdvise(CUdeviceptr devPtr, size_t count, CUmem_advise advice, CUdevice device);
 CUresult cuMemAdvise_v2(CUdeviceptr devPtr, size_t count, CUmem_advise advice,
@@ -37,6 +38,7 @@ CUresult cuMemPrefetchAsync_v2(CUdeviceptr devPtr, size_t count, CUmemLocation l
                                unsigned flags, CUstream hStream);
 CUresult cuMemDiscardBatchAsync(CUdeviceptr *dptrs, size_t *sizes, size_t count,
                                 unsigned long long flags, CUstream hStream);
+CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice dev);
 /* NOLINTEND(readability-redundant-declaration) */
 
 /* ---- device.c ---- */
@@ -46,18 +48,23 @@ typedef struct CUctx_st {
     unsigned retained;
     CUresult fault; /* sticky */
     CUstream legacy;
+    unsigned peers; /* a bit for each device whose plain memory it may touch */
 } Context;
 
 typedef struct Machine {
     bool started;
     int version, gpus;
-    bool oversubscribes, vmm, host_vmm, nvml, integrated;
+    bool oversubscribes, vmm, host_vmm, nvml, integrated, peer, numa;
+    int card_of[EMU_MAX_GPUS]; /* for each ordinal */
+    uint64_t serial;           /* the same in processes that share their cards */
     uint64_t card_bytes, pinned_limit, neighbour_bytes;
     uint64_t attached_bytes[EMU_MAX_GPUS]; /* to managed memory */
     Context contexts[EMU_MAX_GPUS];
 } Machine;
 
 extern Machine machine;
+
+void bad_setting(const char *name, const char *value) __attribute__((noreturn));
 
 /* Reads the environment first, if that has not been done. */
 int driver_version(void);
@@ -70,6 +77,27 @@ Context *implied_context(void);
 bool take_vram(int device, uint64_t bytes);
 void give_vram(int device, uint64_t bytes);
 bool take_pinned(uint64_t bytes);
+
+/* ---- cards.c ---- */
+
+enum {
+    MOST_PROCESSES = 64
+};
+
+typedef struct NvmlProcess {
+    unsigned pid;
+    unsigned long long bytes;
+    unsigned gpu_instance, compute_instance;
+} NvmlProcess;
+
+/* Once `machine.gpus` is the number of cards. It is then the number that are visible. */
+void open_cards(void);
+void publish_holdings(void);
+uint64_t others_hold(int device, bool with_managed);
+/* Gives up the managed memory that other processes' allocations have pushed out. */
+void yield_managed(void);
+/* Fills at most MOST_PROCESSES entries. -1 if NVML is to be absent. */
+int list_processes(int card, NvmlProcess *processes);
 
 /* ---- calls.c ---- */
 
@@ -252,7 +280,6 @@ CUresult launch_attribute(int *value, CUdevice_attribute attribute);
 
 /* ---- nvml.c, which is a library of its own ---- */
 
-/* Gives the bytes that this process holds on a card, or false if NVML is to be absent. */
-extern bool (*emu_nvml_usage)(int device, uint64_t *bytes);
+extern int (*emu_nvml_list)(int card, NvmlProcess *processes);
 
 #endif

@@ -1,10 +1,9 @@
-/* A stand-in libnvidia-ml.so.1 that lists this process alone. The emulator depends on it, so where
- * the emulator is loaded the real NVML cannot be. */
+/* A stand-in libnvidia-ml.so.1 that lists the emulated processes. The emulator depends on it, so
+ * where the emulator is loaded the real NVML cannot be. */
 #include "internal.h"
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 enum {
     NVML_SUCCESS = 0,
@@ -13,13 +12,7 @@ enum {
     NVML_INSUFFICIENT_SIZE = 7
 };
 
-typedef struct Process {
-    unsigned pid;
-    unsigned long long bytes;
-    unsigned gpu_instance, compute_instance;
-} Process;
-
-bool (*emu_nvml_usage)(int device, uint64_t *bytes);
+int (*emu_nvml_list)(int card, NvmlProcess *processes);
 
 int nvmlInit_v2(void) {
     return NVML_SUCCESS;
@@ -32,14 +25,15 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *bus_id, void **device) {
     return NVML_SUCCESS;
 }
 
-int nvmlDeviceGetComputeRunningProcesses_v3(void *device, unsigned *count, Process *processes) {
-    uint64_t bytes;
-    if (!emu_nvml_usage || !emu_nvml_usage((int)(uintptr_t)device - 1, &bytes))
+int nvmlDeviceGetComputeRunningProcesses_v3(void *device, unsigned *count, NvmlProcess *processes) {
+    NvmlProcess found[MOST_PROCESSES];
+    int listed = emu_nvml_list ? emu_nvml_list((int)(uintptr_t)device - 1, found) : -1;
+    if (listed < 0)
         return NVML_NOT_SUPPORTED;
     unsigned room = *count;
-    *count = 1;
-    if (!room)
+    *count = (unsigned)listed;
+    if (room < *count)
         return NVML_INSUFFICIENT_SIZE;
-    processes[0] = (Process){.pid = (unsigned)getpid(), .bytes = bytes};
+    memcpy(processes, found, *count * sizeof *found);
     return NVML_SUCCESS;
 }

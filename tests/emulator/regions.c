@@ -162,7 +162,9 @@ static const char *reach_region(Region *region, int device, emu_range range, Pie
         return reach_mapping(region, device, offset, range.access, piece);
     case DEVICE_MEMORY:
         *piece = (Piece){region->storage + offset, range.bytes, region->device};
-        return region->device == device ? NULL : "is on another device";
+        return region->device == device || machine.contexts[device].peers >> region->device & 1U
+                   ? NULL
+                   : "is on another device";
     default:
         return NULL;
     }

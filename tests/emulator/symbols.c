@@ -17,17 +17,20 @@ typedef struct Symbol {
 #define SINCE(function, since) FORM(#function, since, INT32_MAX, function)
 
 static const Symbol symbols[] = {
+    SINCE(cuCtxEnablePeerAccess, 4000),
     SINCE(cuCtxGetCurrent, 4000),
     FORM("cuCtxGetDevice", 2000, 13000, cuCtxGetDevice),
     SINCE(cuCtxPopCurrent, 4000),
     SINCE(cuCtxPushCurrent, 4000),
     SINCE(cuCtxSetCurrent, 4000),
     FORM("cuCtxSynchronize", 2000, 13000, cuCtxSynchronize),
+    SINCE(cuDeviceCanAccessPeer, 4000),
     SINCE(cuDeviceGet, 2000),
     SINCE(cuDeviceGetAttribute, 2000),
     SINCE(cuDeviceGetCount, 2000),
     SINCE(cuDeviceGetName, 2000),
     SINCE(cuDeviceGetPCIBusId, 4010),
+    FORM("cuDeviceGetUuid", 11040, INT32_MAX, cuDeviceGetUuid_v2),
     SINCE(cuDevicePrimaryCtxGetState, 7000),
     SINCE(cuDevicePrimaryCtxRelease, 11000),
     SINCE(cuDevicePrimaryCtxRetain, 7000),

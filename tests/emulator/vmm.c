@@ -5,7 +5,7 @@
 #include <string.h>
 
 typedef struct Handle {
-    int where;
+    int where, node;
     uint64_t bytes;
     char *storage;     /* made when first needed */
     unsigned mappings; /* it lives until it is released and has none */
@@ -49,7 +49,8 @@ static CUresult place_of(const CUmemAllocationProp *prop, int *where) {
         return violation(CUDA_ERROR_INVALID_VALUE, "the type must be PINNED");
     if (type == CU_MEM_LOCATION_TYPE_DEVICE)
         return id >= 0 && id < machine.gpus ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
-    bool numa = type == LOCATION_HOST_NUMA && id == 0 && machine.version >= 12020;
+    bool numa = type == LOCATION_HOST_NUMA && (id == 0 || (id == 1 && machine.numa)) &&
+                machine.version >= 12020;
     bool host = type == LOCATION_HOST && !prop->requestedHandleTypes && machine.version >= 13000;
     return numa || host ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
@@ -114,6 +115,10 @@ CUresult cuMemCreate(CUmemGenericAllocationHandle *handle, size_t size,
     else
         made = must_allocate(sizeof *made);
     *made = (Handle){.where = where, .bytes = size};
+    if (where == ON_HOST) {
+        made->node = (int)prop->location.type == LOCATION_HOST_NUMA ? prop->location.id : 0;
+        counters.node_bytes[made->node] += size;
+    }
     *handle = (uintptr_t)made;
     return CUDA_SUCCESS;
 }
@@ -125,6 +130,7 @@ static void free_if_unused(Handle *handle) {
         free_storage(handle->storage, handle->bytes);
     if (handle->where == ON_HOST) {
         counters.pinned_bytes -= handle->bytes;
+        counters.node_bytes[handle->node] -= handle->bytes;
     } else {
         give_vram(handle->where, handle->bytes);
         counters.device_bytes -= handle->bytes;
@@ -229,6 +235,9 @@ static void hide_from_cpu(const Mapping *mapping, bool keep_contents) {
 static CUresult grant(Mapping *mapping, const CUmemAccessDesc *access) {
     int type = (int)access->location.type, id = access->location.id;
     if (type == CU_MEM_LOCATION_TYPE_DEVICE && id >= 0 && id < machine.gpus) {
+        int where = mapping->handle->where;
+        if (where != ON_HOST && where != id && !machine.peer)
+            return violation(CUDA_ERROR_INVALID_DEVICE, "GPU %d is no peer of GPU %d", id, where);
         mapping->rights[id] = (uint8_t)access->flags;
         return CUDA_SUCCESS;
     }
