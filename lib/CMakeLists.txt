@@ -1,4 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS core/*.c policy/*.c policy/*/*.c backend/*.c)
+file(GLOB sources CONFIGURE_DEPENDS core/*.c policy/*.c policy/*/*.c backend/*.c
+  backend/share/*.c)
 if(SPILLWAY_HAVE_CUDA)
   file(GLOB cuda_sources CONFIGURE_DEPENDS backend/cuda/*.c)
   list(APPEND sources ${cuda_sources})

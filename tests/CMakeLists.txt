@@ -7,6 +7,23 @@ set(no_driver ${CMAKE_CURRENT_BINARY_DIR}/no-driver)
 file(WRITE ${no_driver}/libcuda.so.1 "")
 add_link_options(LINKER:--disable-new-dtags)
 
+# Keeps a test from the driver, from the user's own pools and from other tests' pools, and from the
+# variables of whatever launched it. The other arguments are the variables that it sets itself.
+function(spillway_isolate name)
+  set(changes SPILLWAY_STATE_DIR=set:${PROJECT_BINARY_DIR}/tests/state/${name})
+  foreach(variable CUDA_VISIBLE_DEVICES TF_CONFIG TORCHELASTIC_RUN_ID PMIX_NAMESPACE
+      OMPI_MCA_ess_base_jobid PALS_APID SLURM_STEP_ID PMI_RANK)
+    if(NOT ARGN MATCHES "${variable}=")
+      list(APPEND changes ${variable}=unset:)
+    endif()
+  endforeach()
+  if(NOT ARGN MATCHES "LD_LIBRARY_PATH=")
+    list(APPEND changes LD_LIBRARY_PATH=path_list_prepend:${no_driver})
+  endif()
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT_MODIFICATION "${changes}")
+endfunction()
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/tests/state)
+
 # spillway_run(NAME PROGRAM [ARGUMENTS ...] [ENVIRONMENT ...]) runs the Criterion program made by
 # spillway_test(PROGRAM ...) once more, under another name.
 function(spillway_run name program)
@@ -15,10 +32,7 @@ function(spillway_run name program)
   # Leaks are found after a test has ended, when Criterion has already called it passed.
   set_tests_properties(${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${ARG_ENVIRONMENT}"
     FAIL_REGULAR_EXPRESSION "(ERROR|WARNING): [A-Za-z]+Sanitizer;: runtime error: ")
-  if(NOT ARG_ENVIRONMENT MATCHES "LD_LIBRARY_PATH=")
-    set_tests_properties(${name} PROPERTIES
-      ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${no_driver})
-  endif()
+  spillway_isolate(${name} ${ARG_ENVIRONMENT})
 endfunction()
 
 # spillway_test(NAME SOURCES ... [LIBRARIES ...] [ENVIRONMENT ...]) makes one Criterion program.
@@ -51,10 +65,7 @@ function(spillway_pytest name directory)
     ${PROJECT_SOURCE_DIR}/tests/pytest/run ${PROJECT_BINARY_DIR} ${directory} ${ARG_ARGUMENTS})
   set_tests_properties(${name} PROPERTIES
     LABELS python TIMEOUT 1200 SKIP_RETURN_CODE 77 ENVIRONMENT "${ARG_ENVIRONMENT}")
-  if(NOT ARG_ENVIRONMENT MATCHES "LD_LIBRARY_PATH=")
-    set_tests_properties(${name} PROPERTIES
-      ENVIRONMENT_MODIFICATION LD_LIBRARY_PATH=path_list_prepend:${no_driver})
-  endif()
+  spillway_isolate(${name} ${ARG_ENVIRONMENT})
 endfunction()
 
 add_library(test_sanitizers OBJECT sanitizers.c)

@@ -144,6 +144,11 @@ SPW_API spw_status spw_trim(spw_pool *pool, uint32_t flags);
 SPW_API spw_status spw_stream_attach(spw_pool *pool, spw_stream stream);
 SPW_API spw_status spw_stream_detach(spw_pool *pool, spw_stream stream);
 
+/* Lets work on the GPU `device` touch the pool's blocks from now on, under the same rules as work
+ * on the pool's own GPU. Device blocks need cudaDeviceEnablePeerAccess instead. Repeating it does
+ * nothing. SPW_ERR_UNSUPPORTED if that GPU cannot reach this one. */
+SPW_API spw_status spw_allow_peer(spw_pool *pool, uint32_t device);
+
 /* ---- Blocks ---- */
 
 enum {
@@ -245,7 +250,7 @@ typedef struct spw_tier_stats {
     uint64_t budget_bytes;
     uint64_t held_bytes; /* RAM includes staging buffers and the spill file's cached pages */
     uint64_t peak_bytes;
-    uint64_t free_bytes; /* 0 when the budget is below usage */
+    uint64_t free_bytes; /* what other pools leave of it too; 0 when that is below usage */
     uint64_t bytes_in;   /* copied into this tier */
     uint64_t bytes_out;  /* copied out of it */
 } spw_tier_stats;

@@ -6,6 +6,7 @@
 #include "backend/host_trim.h"
 #include "backend/keeper.h"
 #include "backend/ram_limits.h"
+#include "backend/share/watch.h"
 #include "backend/space.h"
 #include "core/config.h"
 #include "core/error.h"
@@ -24,6 +25,7 @@ typedef struct host {
     spw_backend backend;
     spw_monitor *monitor;
     spw_spill spill;
+    spw_site site;
     spw_host_map map;
     spw_trimmer trimmer;
     spw_keeper *keeper;
@@ -187,7 +189,11 @@ static spw_status start(host *self, const spw_options *config, spw_pool *pool) {
         .fast_tier = SPW_TIER_RAM,
         .place_tier = SPW_TIER_DISK,
         .maps_on_evict = true,
+        .site = &self->site,
     };
+    spw_site_init(
+        &self->site, config, &self->spill,
+        spw_min(limits.most_default_bytes, limits.max_mappings / 4 * backend->page_bytes));
     /* A page that was never written can be read without a lease, like any other. */
     int empty_prot = config->guard == SPW_ON ? PROT_NONE : PROT_READ;
     spw_status status = spw_space_reserve(backend, empty_prot);

@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define NONE UINT64_MAX
@@ -141,6 +142,9 @@ static void apply_groups(spw_ram_limits *limits, const cgroup_version *version, 
         uint64_t used = or_zero(read_number(dir, version->usage, ""));
         for (int i = 0; i < 2; i++)
             used -= least(used, or_zero(read_number(dir, "memory.stat", version->cache[i])));
+        struct stat group;
+        if (limit <= limits->total_bytes && stat(dir, &group) == 0)
+            limits->scope = group.st_ino;
         narrow(limits, limit, used);
     }
 }
@@ -210,10 +214,15 @@ spw_ram_limits spw_read_ram_limits(const char *root) {
         limits.max_mappings = DEFAULT_MAX_MAPPINGS;
     for (size_t i = 0; i < sizeof CGROUP_VERSIONS / sizeof *CGROUP_VERSIONS; i++)
         apply_cgroup(&limits, &CGROUP_VERSIONS[i], root);
+    limits.common_bytes = limits.available_bytes;
+    uint64_t common_total = limits.total_bytes;
     apply_rlimit(&limits, root, "Max address space", "VmSize:");
     apply_rlimit(&limits, root, "Max data size", "VmData:");
     limits.available_bytes = least(limits.available_bytes, limits.total_bytes);
-    /* The last quarter is for the program's own memory, page tables and the page cache. */
-    limits.default_bytes = limits.available_bytes / 4 * 3;
+    limits.default_bytes = spw_default_ram(limits.available_bytes);
+    bool own_limit =
+        limits.total_bytes < common_total || limits.available_bytes < limits.common_bytes;
+    limits.most_default_bytes =
+        own_limit ? limits.default_bytes : spw_default_ram(limits.total_bytes);
     return limits;
 }

@@ -2,6 +2,7 @@
 #include "backend/select.h"
 
 #include "backend/host.h"
+#include "backend/share/member.h"
 #include "core/config.h"
 #include "core/error.h"
 #include "core/size.h"
@@ -130,5 +131,11 @@ spw_status spw_backend_open(const spw_options *config, spw_pool *pool, spw_monit
     if (status != SPW_OK)
         return status;
     spw_log(config, choice.log_level, "using the %s back end: %s", choice.name, choice.reason);
-    return choice.open(config, pool, monitor, argument, backend);
+    status = choice.open(config, pool, monitor, NULL, backend);
+    if (status != SPW_OK)
+        return status;
+    status = spw_member_join(config, argument, pool, monitor, *backend);
+    if (status != SPW_OK)
+        (*backend)->ops->destroy(*backend);
+    return status;
 }

@@ -26,6 +26,12 @@ typedef struct spw_spill {
 spw_status spw_spill_open(const spw_options *config, spw_spill *spill);
 void spw_spill_close(spw_spill *spill);
 
+/* The default `disk` budget on a file system with this much free. */
+uint64_t spw_default_disk(uint64_t free_bytes);
+
+/* Renumbers a descriptor: with standard output closed, a stray printf would land in the file. */
+int spw_above_standard_streams(int fd);
+
 /* Sets space aside, growing the file if need be, so that later writes (through a mapping too)
  * cannot find the disk full. Contents are kept. SPW_ERR_NO_MEMORY if the disk, a quota or
  * RLIMIT_FSIZE has no room. Calls to these two are made one at a time. */

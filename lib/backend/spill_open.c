@@ -44,8 +44,7 @@ static medium medium_of(const struct statfs *system) {
     }
 }
 
-/* In a process that has closed standard output, a stray printf would otherwise land in a page. */
-static int above_standard_streams(int fd) {
+int spw_above_standard_streams(int fd) {
     if (fd < 0 || fd > STDERR_FILENO)
         return fd;
     int moved = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
@@ -54,11 +53,12 @@ static int above_standard_streams(int fd) {
 }
 
 static int open_direct(const char *path) {
-    return above_standard_streams(open(path, O_RDWR | O_DIRECT | O_CLOEXEC));
+    return spw_above_standard_streams(open(path, O_RDWR | O_DIRECT | O_CLOEXEC));
 }
 
 static bool create_nameless(const char *dir, spw_spill *spill) {
-    spill->fd = above_standard_streams(open(dir, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
+    spill->fd =
+        spw_above_standard_streams(open(dir, O_TMPFILE | O_EXCL | O_RDWR | O_CLOEXEC, 0600));
     if (spill->fd < 0)
         return false;
     char path[64];
@@ -77,7 +77,7 @@ static bool create_and_unlink(const char *dir, spw_spill *spill) {
         return false;
     spill->direct_fd = open_direct(path);
     unlink(path);
-    spill->fd = above_standard_streams(fd);
+    spill->fd = spw_above_standard_streams(fd);
     return spill->fd >= 0;
 }
 
@@ -140,7 +140,7 @@ static spw_status open_default(spw_spill *spill) {
 }
 
 /* Leaves others a fifth of the free space: at least 1 GiB, but never more than half. */
-static uint64_t default_budget(uint64_t free_bytes) {
+uint64_t spw_default_disk(uint64_t free_bytes) {
     uint64_t left = free_bytes / 5 > (1U << 30) ? free_bytes / 5 : (1U << 30);
     uint64_t budget = free_bytes - (left < free_bytes / 2 ? left : free_bytes / 2);
     struct rlimit limit;
@@ -154,7 +154,7 @@ spw_status spw_spill_open(const spw_options *config, spw_spill *spill) {
     spw_status status = config->dir ? open_chosen(config, spill) : open_default(spill);
     if (status == SPW_OK) {
         spill->budget_bytes =
-            spw_size_bytes(config->disk, spill->free_bytes, default_budget(spill->free_bytes));
+            spw_size_bytes(config->disk, spill->free_bytes, spw_default_disk(spill->free_bytes));
         return SPW_OK;
     }
     if (config->disk != SPW_SIZE_ZERO && (config->dir || config->disk))

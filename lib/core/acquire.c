@@ -3,6 +3,7 @@
 #include "core/lease.h"
 #include "core/report.h"
 #include "core/room.h"
+#include "core/share.h"
 #include "core/stream.h"
 #include "core/transfer.h"
 #include <inttypes.h>
@@ -114,6 +115,16 @@ static spw_status no_room(const request *wanted) {
                            bytes);
 }
 
+/* A lease that the pool's own budgets could serve does not fail because of other pools. */
+static bool borrow_room(const request *wanted) {
+    spw_pool *pool = wanted->pool;
+    uint64_t lacking = 0;
+    for (const spw_extent *extent = wanted->extents; extent < wanted->end; extent++)
+        for (uint32_t i = 0; i < extent->count; i++)
+            lacking += !is_ready(pool, &pool->pages[extent->first + i]);
+    return wanted->lease->serial && spw_share_borrow(pool, lacking);
+}
+
 /* Waits for one page. The wait is for moves and for the caller's own stream; work on other streams
  * gets `wait_ms`, after which its pages count as leased and others are chosen. */
 static spw_status await_page(const request *wanted, spw_page *page, const spw_extent *extent) {
@@ -130,8 +141,12 @@ static spw_status await_page(const request *wanted, spw_page *page, const spw_ex
         bool routed = route(pool, page, extent);
         spw_transfers_pump(pool);
         if (!routed && !pool->moving &&
-            (waited_out || (!pool->planned && progress == pool->progress)))
-            return no_room(wanted);
+            (waited_out || (!pool->planned && progress == pool->progress))) {
+            if (!borrow_room(wanted))
+                return no_room(wanted);
+            route_all(wanted);
+            continue;
+        }
         if (routed && (is_ready(pool, page) || !in_transit(page)))
             continue;
         if (spw_now(pool) >= deadline_ns) {

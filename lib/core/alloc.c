@@ -1,8 +1,13 @@
 /* The public calls that allocate, free and discard. */
 #include "core/pin.h"
+#include "core/share.h"
 #include "core/stream.h"
 #include "core/transfer.h"
 #include "core/upkeep.h"
+
+enum {
+    SHARE_TRIES = 3
+};
 
 static spw_status kind_of(const spw_pool *pool, uint32_t flags, spw_kind *kind) {
     if (flags == SPW_ALLOC_DEVICE)
@@ -39,7 +44,14 @@ static spw_status create(spw_pool *pool, uint64_t bytes, spw_kind kind, const sp
         return status;
     if (pool->ops->place)
         spw_upkeep_reclaim(pool, false);
-    return spw_block_create(pool, bytes, kind, reuse, block);
+    status = spw_block_create(pool, bytes, kind, reuse, block);
+    /* Another pool may take the room between its being made and being claimed. */
+    for (int tries = pool->backend->sharer ? SHARE_TRIES : 0;
+         tries && status == SPW_ERR_NO_MEMORY;) {
+        tries = spw_share_await_home(pool, bytes, kind) ? tries - 1 : 0;
+        status = spw_block_create(pool, bytes, kind, reuse, block);
+    }
+    return status;
 }
 
 /* Gives a block that is not paged its memory. */

@@ -10,6 +10,7 @@
 #define SPW_CORE_BACKEND_H
 
 #include "core/monitor.h"
+#include "core/size.h"
 #include <spillway/spillway.h>
 #include <stdbool.h>
 
@@ -46,6 +47,7 @@ typedef struct spw_backend_usage {
 } spw_backend_usage;
 
 typedef struct spw_backend spw_backend;
+typedef struct spw_sharer spw_sharer; /* see sharer.h */
 
 typedef struct spw_backend_ops {
     /* Stops threads, waits for the device and frees everything. Queued moves are abandoned. */
@@ -89,11 +91,14 @@ typedef struct spw_backend_ops {
     void (*set_limit)(spw_backend *self, spw_tier tier, uint64_t pages);
     /* May unlock. Gives back spare frames, staging buffers and cached file pages. */
     void (*shrink)(spw_backend *self);
+    /* On a real back end, it may also be called without the monitor. */
     void (*usage)(spw_backend *self, spw_backend_usage *usage);
     /* The guard: opens a page for a lease or a move, and closes it afterwards. */
     void (*protect)(spw_backend *self, uint32_t page, bool open);
     /* A lease is about to use `page` in place. */
     void (*in_place)(spw_backend *self, uint32_t page);
+    /* Lets another GPU reach the pool's pages. */
+    spw_status (*allow_peer)(spw_backend *self, uint32_t device);
     /* Around fork(): take the back end's own locks, then drop them in the parent or the child. */
     void (*before_fork)(spw_backend *self);
     void (*after_fork)(spw_backend *self, bool child);
@@ -112,6 +117,9 @@ struct spw_backend {
     uint64_t budget_bytes[SPW_TIERS];  /* at the start; RAM includes `staging_bytes` */
     uint64_t machine_bytes[SPW_TIERS]; /* what 100% means */
     uint64_t staging_bytes;            /* the most RAM that the back end takes for itself */
+    uint64_t idle_vram_bytes;          /* the most VRAM to keep while idle; 0 for no limit */
+    const struct spw_site *site;       /* of a real back end: for its sharer */
+    spw_sharer *sharer;                /* NULL if its budgets are all its own */
     uint8_t fast_tier;
     uint8_t place_tier; /* where pages are used in place; SPW_NO_TIER if they cannot be */
     bool maps_on_evict; /* an evicted page's address follows it to `place_tier` */
@@ -127,7 +135,8 @@ struct spw_backend {
 typedef spw_status spw_backend_open_fn(const spw_options *config, spw_pool *pool,
                                        spw_monitor *monitor, void *argument, spw_backend **backend);
 
-/* Opens the back end that `config` names, or chooses one (backend/select.c). */
+/* Opens the back end that `config` names, or chooses one (backend/select.c). Its `argument` is
+ * the options as the program gave them. */
 spw_backend_open_fn spw_backend_open;
 
 /* ---- What a back end calls, with the monitor held ---- */

@@ -18,6 +18,7 @@ enum {
 
 typedef enum option_kind {
     TEXT,
+    NAME,
     BUDGET,
     PAGE,
     SWITCH,
@@ -32,9 +33,9 @@ typedef struct option {
     size_t offset, bytes;
 } option;
 
-#define OPTION(field, NAME, kind)                                                                  \
+#define OPTION(field, CAPS, kind)                                                                  \
     {                                                                                              \
-        (#field), "SPILLWAY_" #NAME, kind, offsetof(spw_options, field),                           \
+        (#field), "SPILLWAY_" #CAPS, kind, offsetof(spw_options, field),                           \
             sizeof(((spw_options *)0)->field)                                                      \
     }
 
@@ -55,7 +56,7 @@ static const option OPTIONS[] = {
     OPTION(headroom, HEADROOM, BUDGET),
     OPTION(idle_ms, IDLE_MS, MILLISECONDS),
     OPTION(wait_ms, WAIT_MS, MILLISECONDS),
-    OPTION(group, GROUP, TEXT),
+    OPTION(group, GROUP, NAME),
 };
 static const option *const OPTIONS_END = OPTIONS + sizeof OPTIONS / sizeof *OPTIONS;
 
@@ -81,6 +82,7 @@ static const word LEVELS[] = {
 };
 
 static const char *const ACCEPTED[] = {
+    [NAME] = "a name of up to 63 bytes with no control characters, or job, or off",
     [BUDGET] = "bytes, a number with K, M, G or T (4G), or a percentage up to 100%",
     [PAGE] = "a power of two from 2M to 1G",
     [SWITCH] = "on or off",
@@ -118,9 +120,18 @@ static bool read_number(const char *text, uint32_t *number) {
     return digits && is_blank(text + digits) && value <= UINT32_MAX;
 }
 
+static bool is_name(const char *text) {
+    size_t length = 0;
+    while ((unsigned char)text[length] >= ' ' && text[length] != 0x7F)
+        length++;
+    return !text[length] && length < SPW_GROUP_BYTES;
+}
+
 /* Whether a field may hold `value`. Zero, the default, always fits. */
 static bool fits(option_kind kind, option_value value) {
     switch (kind) {
+    case NAME:
+        return is_blank(value.text) || is_name(value.text);
     case BUDGET:
         return value.size <= SPW_SIZE_PERCENT(100);
     case PAGE:
@@ -150,6 +161,7 @@ static spw_status store(spw_options *options, const option *field, const char *b
     bool understood = true;
     switch (field->kind) {
     case TEXT:
+    case NAME:
         value.text = text;
         break;
     case BUDGET:
@@ -224,12 +236,14 @@ static spw_status copy_options(const spw_options *given, spw_options *config) {
 /* Checks what the code gave for one field, or else takes it from the environment. */
 static spw_status resolve_field(spw_options *config, const option *field, bool read_environment) {
     option_value value = load(config, field);
+    if (field->kind == NAME && !is_blank(value.text))
+        return store(config, field, field->name, value.text);
     if (!fits(field->kind, value)) {
         uint64_t shown = field->bytes == sizeof value.size ? value.size : value.number;
         return spw_fail(SPW_ERR_INVALID, "%s: %" PRIu64 " is not accepted; give %s", field->name,
                         shown, ACCEPTED[field->kind]);
     }
-    if (field->kind == TEXT ? !is_blank(value.text) : value.size != 0)
+    if (field->kind == TEXT || field->kind == NAME ? !is_blank(value.text) : value.size != 0)
         return SPW_OK;
     memset((char *)config + field->offset, 0, field->bytes);
     if (!read_environment || (field->offset == offsetof(spw_options, policy) && config->policy_ops))
@@ -255,6 +269,10 @@ static void fill_defaults(spw_options *config) {
     config->log_fn = config->log_fn ? config->log_fn : log_to_stderr;
     if (config->trace && spells(config->trace, "off"))
         config->trace = NULL;
+    if (config->group && spells(config->group, SPW_GROUP_JOB))
+        config->group = SPW_GROUP_JOB;
+    if (config->group && spells(config->group, SPW_GROUP_OFF))
+        config->group = SPW_GROUP_OFF;
 }
 
 spw_status spw_config_resolve(const spw_options *given, bool read_environment,

@@ -5,6 +5,13 @@
 #include <spillway/spillway.h>
 #include <stdbool.h>
 
+enum {
+    SPW_GROUP_BYTES = 64
+};
+/* The two values of `group` that are not names. Resolving gives them these spellings. */
+#define SPW_GROUP_JOB "job"
+#define SPW_GROUP_OFF "off"
+
 /* Copies `given` (NULL, or a struct of any release's size) into `config`, fills what is unset from
  * the environment if `read_environment`, and checks it. Afterwards `backend`, `prefetch`, `log`,
  * `guard`, `idle_ms`, `wait_ms` and `log_fn` are set. Sizes, `dir`, `policy` and `trace` stay

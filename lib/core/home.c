@@ -2,14 +2,15 @@
 #include "core/home.h"
 
 #include "core/report.h"
+#include "core/share.h"
 #include "core/transfer.h"
 
 /* Reserving file space waits for the file's direct I/O, so it is done for many pages at a time. */
 #define SLOT_BATCH_BYTES (UINT64_C(1) << 30)
 
-/* Promises go by the budget: a ceiling that a neighbour has caused is passing. */
+/* Promises go by the share: a ceiling that a refused frame has caused is passing. */
 static uint64_t ram_homes(const spw_pool *pool) {
-    uint64_t budget = pool->budget_bytes[SPW_TIER_RAM];
+    uint64_t budget = spw_share_bytes(pool, SPW_TIER_RAM);
     return (budget - spw_min(budget, pool->backend->staging_bytes)) >> pool->page_shift;
 }
 
@@ -17,18 +18,17 @@ static uint64_t slot_limit(const spw_pool *pool) {
     return pool->host.budget_pages[SPW_TIER_DISK];
 }
 
-/* Slots that could be had, counting those of unallocated pages. */
-static uint64_t slots_to_be_had(const spw_pool *pool) {
+uint64_t spw_home_slots_left(const spw_pool *pool) {
     uint64_t taken = pool->held[SPW_TIER_DISK] - pool->lists[SPW_CHAIN_SLOT][SPW_DEAD].length;
     return slot_limit(pool) - spw_min(slot_limit(pool), taken);
 }
 
-static bool reaches_disk(const spw_pool *pool, unsigned kind) {
+bool spw_home_reaches_disk(const spw_pool *pool, unsigned kind) {
     return pool->backend->placed_runs ? kind == SPW_KIND_MOVABLE : kind != SPW_KIND_DEVICE;
 }
 
 static bool lacks_slot(const spw_pool *pool, const spw_page *page) {
-    return page->counted & SPW_COUNTS_UNSLOTTED && reaches_disk(pool, page->span->kind);
+    return page->counted & SPW_COUNTS_UNSLOTTED && spw_home_reaches_disk(pool, page->span->kind);
 }
 
 /* Gives back up to `most` consecutive slots from the head of a list. */
@@ -52,6 +52,12 @@ static bool release_slots(spw_pool *pool, unsigned list, uint64_t most) {
     return true;
 }
 
+static spw_status reserve(spw_pool *pool, uint32_t first, uint32_t count) {
+    if (!spw_share_slots(pool, pool->held[SPW_TIER_DISK] + count))
+        return SPW_ERR_NO_MEMORY;
+    return pool->ops->reserve_slots(pool->backend, first, count);
+}
+
 /* Gives slots to the pages from `first` on that lack one, at most `*count` and at least one. */
 static spw_status take_slots(spw_pool *pool, spw_page *first, uint64_t *count) {
     uint32_t number = spw_page_number(pool, first), run = 1;
@@ -61,11 +67,11 @@ static spw_status take_slots(spw_pool *pool, spw_page *first, uint64_t *count) {
     while (*held + run > slot_limit(pool) &&
            release_slots(pool, SPW_DEAD, *held + run - slot_limit(pool))) {
     }
-    spw_status status = pool->ops->reserve_slots(pool->backend, number, run);
+    spw_status status = reserve(pool, number, run);
     if (status != SPW_OK && pool->lists[SPW_CHAIN_SLOT][SPW_DEAD].length) {
         while (release_slots(pool, SPW_DEAD, UINT32_MAX)) {
         }
-        status = pool->ops->reserve_slots(pool->backend, number, run);
+        status = reserve(pool, number, run);
     }
     if (status != SPW_OK)
         return status;
@@ -99,7 +105,7 @@ spw_status spw_home_admit(spw_pool *pool, uint64_t count, spw_kind kind, uint64_
         return count <= vram ? SPW_OK : spw_report_full(pool, SPW_TIER_VRAM, "allocate", bytes);
     if (pool->unslotted + count <= ram_homes(pool))
         return SPW_OK;
-    bool disk = reaches_disk(pool, kind);
+    bool disk = spw_home_reaches_disk(pool, kind);
     if (!disk && count > ram_homes(pool))
         return spw_report_homeless(pool, kind, bytes);
     if (disk && pool->backend->placed_runs && count > vram + ram_homes(pool))
@@ -109,7 +115,7 @@ spw_status spw_home_admit(spw_pool *pool, uint64_t count, spw_kind kind, uint64_
             "so it must fit in vram plus ram (%s); cut it into tiles, or set backend=vmm",
             SPW_SIZE(bytes), SPW_SIZE(spw_bytes(pool, vram + ram_homes(pool))));
     uint64_t excess = pool->unslotted + count - ram_homes(pool);
-    if ((disk ? spw_min(excess, count) : excess) > slots_to_be_had(pool))
+    if ((disk ? spw_min(excess, count) : excess) > spw_home_slots_left(pool))
         return spw_report_homeless(pool, kind, bytes);
     return SPW_OK;
 }
@@ -122,13 +128,13 @@ spw_status spw_home_reserve(spw_pool *pool, const spw_span *span, uint64_t bytes
         return SPW_OK;
     uint64_t excess = pool->unslotted - ram_homes(pool);
     uint32_t first = span->first, end = first + span->count;
-    bool disk = reaches_disk(pool, span->kind);
+    bool disk = spw_home_reaches_disk(pool, span->kind);
     uint64_t lacking = 0;
     for (uint32_t number = first; disk && number < end; number++)
         lacking += lacks_slot(pool, &pool->pages[number]);
     /* A block that cannot reach the disk makes room in RAM by housing movable ones there. */
     uint64_t needed = disk ? spw_min(excess, lacking) : excess;
-    if (needed > slots_to_be_had(pool))
+    if (needed > spw_home_slots_left(pool))
         return spw_report_homeless(pool, span->kind, bytes);
     spw_status status = disk ? take_among(pool, first, end, needed)
                              : take_among(pool, 0, pool->page_end[0], needed);
@@ -147,10 +153,11 @@ bool spw_home_slot(spw_pool *pool, spw_page *page) {
     if (!lacks_slot(pool, page))
         return false;
     /* At the budget, a page that is in memory can do without its slot. */
-    if (!slots_to_be_had(pool) &&
+    if (!spw_home_slots_left(pool) &&
         (pool->held[SPW_TIER_DISK] > slot_limit(pool) || !release_slots(pool, SPW_SPARE, 1)))
         return false;
-    uint64_t batch = spw_min(slots_to_be_had(pool), SLOT_BATCH_BYTES >> pool->page_shift), one = 1;
+    uint64_t batch = spw_min(spw_home_slots_left(pool), SLOT_BATCH_BYTES >> pool->page_shift),
+             one = 1;
     if (take_slots(pool, page, &batch) == SPW_OK || take_slots(pool, page, &one) == SPW_OK)
         return true;
     /* The file system is full, and the slots that the pool has are all that it will get. */
@@ -158,6 +165,13 @@ bool spw_home_slot(spw_pool *pool, spw_page *page) {
         return true;
     spw_back_off(pool, SPW_TIER_DISK);
     return false;
+}
+
+void spw_home_vacate(spw_pool *pool, uint64_t homes) {
+    uint64_t count = spw_min(spw_minus(pool->unslotted, homes), spw_home_slots_left(pool));
+    if (count && !spw_backed_off(pool, SPW_TIER_DISK) &&
+        take_among(pool, 0, pool->page_end[0], count) != SPW_OK)
+        spw_back_off(pool, SPW_TIER_DISK);
 }
 
 /* Brings pages that are only on disk into free RAM, after which their slots are spare. */

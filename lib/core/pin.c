@@ -1,6 +1,7 @@
 /* Pins blocks, and lets them go in stream order. */
 #include "core/pin.h"
 
+#include "core/share.h"
 #include "core/stream.h"
 
 static spw_extent whole(const spw_pool *pool, spw_block *block, uint32_t mode) {
@@ -54,6 +55,8 @@ spw_status spw_pin_take(spw_pool *pool, spw_block *block, spw_queue *queue, uint
     spw_lease_record *lease = NULL;
     spw_status status = SPW_OK;
     if (!settled(pool, block->span)) {
+        if (keep && mode == SPW_OVERWRITE) /* a new block, which no other thread can free */
+            spw_share_await_frames(pool, block->span->count);
         status = open_own_lease(pool, block, queue, mode, &lease);
         if (status != SPW_OK)
             return status;

@@ -4,6 +4,8 @@
 #include "core/announce.h"
 #include "core/config.h"
 #include "core/lease.h"
+#include "core/share.h"
+#include "core/sharer.h"
 #include "core/stream.h"
 #include "core/transfer.h"
 #include "core/upkeep.h"
@@ -109,7 +111,7 @@ static spw_status start(spw_pool *pool) {
                                    .one_copy = backend->placed_runs};
     for (unsigned tier = 0; tier < SPW_TIERS; tier++) {
         pool->budget_bytes[tier] = backend->budget_bytes[tier];
-        pool->ceiling[tier] = UINT64_MAX;
+        pool->ceiling[tier] = pool->share.limit_bytes[tier] = UINT64_MAX;
     }
     spw_limits_update(pool);
     spw_status status = make_tables(pool);
@@ -124,6 +126,7 @@ static spw_status start(spw_pool *pool) {
     pool->quiet_since_ns = spw_now(pool);
     pool->window = (spw_window){.start_ns = pool->quiet_since_ns, .number = 1};
     pool->ready = true;
+    spw_share_renew(pool, 0);
     spw_log(&pool->config, SPW_LOG_INFO,
             "%s back end, %s policy; vram %s, ram %s, disk %s; pages of %s", backend->name,
             pool->stats.policy, SPW_SIZE(pool->budget_bytes[SPW_TIER_VRAM]),
@@ -133,8 +136,13 @@ static spw_status start(spw_pool *pool) {
 }
 
 static void tear_down(spw_pool *pool) {
+    spw_sharer *sharer = pool->backend ? pool->backend->sharer : NULL;
+    if (sharer)
+        sharer->ops->stop(sharer);
     if (pool->backend)
         pool->backend->ops->destroy(pool->backend);
+    if (sharer)
+        sharer->ops->destroy(sharer);
     if (pool->ready)
         spw_policy_close(&pool->policy);
     spw_directories_free(pool, true);
@@ -187,7 +195,7 @@ spw_status spw_pool_open(const spw_options *options, bool read_environment,
 
 spw_status spw_pool_create(const spw_options *options, spw_pool **pool) {
     spw_announce_pool();
-    return spw_pool_open(options, true, spw_backend_open, NULL, pool);
+    return spw_pool_open(options, true, spw_backend_open, (void *)options, pool);
 }
 
 void spw_pool_destroy(spw_pool *pool) {
@@ -232,6 +240,17 @@ spw_status spw_enter(spw_pool **entered, bool winding_down) {
         return spw_leave(pool, spw_fail(pool->latched, "%s", pool->latched_error));
     pool->calls++;
     return SPW_OK;
+}
+
+spw_status spw_allow_peer(spw_pool *pool, uint32_t device) {
+    spw_status status = spw_enter(&pool, false);
+    if (status != SPW_OK)
+        return status;
+    if (!pool->ops->allow_peer)
+        return spw_leave(pool,
+                         spw_fail(SPW_ERR_UNSUPPORTED, "the %s back end has no GPU, so no peers",
+                                  pool->backend->name));
+    return spw_leave(pool, pool->ops->allow_peer(pool->backend, device));
 }
 
 /* Settling can fail a move on this thread, which must not replace the caller's error text. */

@@ -190,7 +190,20 @@ typedef struct spw_window {
     uint64_t start_ns, stall_ns;
     uint64_t fetched, touched; /* pages; `touched` counts each once */
     uint32_t number;
+    /* The window before, if the job was thrashing then: */
+    uint64_t thrash_bytes, thrash_start_ns, thrash_stall_ns;
 } spw_window;
+
+/* The pool's part of the budgets that it shares. Amounts are pages unless named otherwise. */
+typedef struct spw_share {
+    uint64_t covered; /* it confers before its demand passes this */
+    uint64_t claimed_slots;
+    uint64_t limit_bytes[SPW_TIERS]; /* UINT64_MAX while it has its whole budget */
+    uint64_t most_bytes[SPW_TIERS];
+    uint64_t awaited[SPW_TIERS], coming; /* for calls that are waiting for a larger share */
+    uint64_t borrowed[SPW_FRAME_TIERS], borrowed_until_ns;
+    uint8_t changed; /* tier bits: budgets that spw_set_budget has set */
+} spw_share;
 
 struct spw_pool {
     spw_monitor monitor;
@@ -214,12 +227,14 @@ struct spw_pool {
     spw_list lists[SPW_CHAINS][SPW_LISTS];
     uint64_t held[SPW_TIERS], peak_held[SPW_TIERS]; /* frames and slots */
     uint64_t housed, unslotted;                     /* pages that need a home; those with no slot */
+    uint64_t device_pages;
     uint32_t planned, moving, ahead[SPW_PATHS];
     uint64_t moves_ended, advice_credit;
 
     /* Budgets, and how the pool lives with failures until `recover_ns`. */
     uint64_t budget_bytes[SPW_TIERS], highest_budget_bytes[SPW_TIERS];
     uint64_t ceiling[SPW_TIERS];
+    spw_share share;
     uint8_t failed_targets; /* 1 << tier, SPW_NO_TIER included, for moves that failed */
     uint64_t recover_ns;
     char move_error[SPW_MESSAGE_BYTES];
@@ -261,14 +276,6 @@ struct spw_pool {
 enum {
     SPW_WARNED_THRASH = 8
 };
-
-static inline uint64_t spw_min(uint64_t a, uint64_t b) {
-    return a < b ? a : b;
-}
-
-static inline uint64_t spw_max(uint64_t a, uint64_t b) {
-    return a > b ? a : b;
-}
 
 static inline uint64_t spw_now(spw_pool *pool) {
     return pool->ops->now(pool->backend);

@@ -3,6 +3,9 @@
 
 #include "core/block.h"
 #include "core/config.h"
+#include "core/share.h"
+#include "core/sharer.h"
+#include "core/upkeep.h"
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -20,18 +23,25 @@ static const struct {
     {"the disk tier", "disk", "SPILLWAY_DISK"},
 };
 
+static const char *shared_note(const spw_pool *pool, unsigned tier) {
+    return spw_share_bytes(pool, tier) < pool->budget_bytes[tier]
+               ? ", of which other pools or programs have a part"
+               : "";
+}
+
 static void warn_of_spill(spw_pool *pool, unsigned to) {
     if (pool->warned & SPW_BIT(to))
         return;
     pool->warned |= SPW_BIT(to);
     spw_log(&pool->config, SPW_LOG_WARN,
-            "spilling to %s: %s allocated, and the %s budget is %s (%s)",
+            "spilling to %s: %s allocated, and the %s budget is %s (%s)%s",
             to == SPW_TIER_RAM ? "host RAM" : "disk", SPW_SIZE(pool->stats.allocated_bytes),
-            tiers[to - 1].setting, SPW_SIZE(pool->budget_bytes[to - 1]), tiers[to - 1].variable);
+            tiers[to - 1].setting, SPW_SIZE(pool->budget_bytes[to - 1]), tiers[to - 1].variable,
+            shared_note(pool, to - 1));
 }
 
 void spw_report_copy(spw_pool *pool, const spw_move *move) {
-    if (move->to > move->from)
+    if (move->to > move->from && !spw_upkeep_idle(pool))
         warn_of_spill(pool, move->to);
     pool->window.fetched += move->to == pool->fast;
 }
@@ -45,24 +55,38 @@ void spw_report_in_place(spw_pool *pool, uint32_t page, bool counts) {
 
 void spw_report_thrashing(spw_pool *pool) {
     spw_window *window = &pool->window;
-    if (pool->warned & SPW_WARNED_THRASH || window->fetched < THRASH_LEAST_PAGES ||
+    if (window->fetched < THRASH_LEAST_PAGES ||
         window->fetched < THRASH_REFETCHES * window->touched)
         return;
     uint64_t now_ns = spw_now(pool), elapsed_ns = spw_max(now_ns - window->start_ns, 1);
     uint64_t stall_ns = spw_min(pool->stats.stall_ns - window->stall_ns, elapsed_ns);
     unsigned fast = pool->fast;
     uint64_t enough = spw_bytes(pool, window->touched) + pool->pinned_bytes;
-    if (stall_ns * 2 > elapsed_ns && enough > pool->budget_bytes[fast]) {
+    bool thrashing = stall_ns * 2 > elapsed_ns && enough > spw_share_bytes(pool, fast);
+    if (thrashing && !(pool->warned & SPW_WARNED_THRASH)) {
         pool->warned |= SPW_WARNED_THRASH;
         spw_log(&pool->config, SPW_LOG_WARN,
                 "thrashing: %" PRIu64
                 "%% of the time goes to waiting for pages. The job keeps using "
-                "%s and the %s budget is %s; %s=%" PRIu64 "M would end it",
+                "%s and the %s budget is %s%s; %s=%" PRIu64 "M%s would end it",
                 stall_ns * 100 / elapsed_ns, SPW_SIZE(enough), tiers[fast].setting,
-                SPW_SIZE(pool->budget_bytes[fast]), tiers[fast].variable, (enough + 0xFFFFF) >> 20);
+                SPW_SIZE(pool->budget_bytes[fast]), shared_note(pool, fast), tiers[fast].variable,
+                (enough + 0xFFFFF) >> 20, *shared_note(pool, fast) ? " for this pool alone" : "");
     }
-    *window = (spw_window){
-        .start_ns = now_ns, .stall_ns = pool->stats.stall_ns, .number = window->number + 1};
+    *window = (spw_window){.start_ns = now_ns,
+                           .stall_ns = pool->stats.stall_ns,
+                           .number = window->number + 1,
+                           .thrash_bytes = thrashing ? enough : 0,
+                           .thrash_start_ns = window->start_ns,
+                           .thrash_stall_ns = window->stall_ns};
+}
+
+/* A job that has stopped thrashing ends no more windows, so the last verdict has to fade. */
+static bool still_thrashing(spw_pool *pool) {
+    const spw_window *window = &pool->window;
+    return window->thrash_bytes > spw_share_bytes(pool, pool->fast) && !spw_upkeep_idle(pool) &&
+           (pool->stats.stall_ns - window->thrash_stall_ns) * 2 >
+               spw_now(pool) - window->thrash_start_ns;
 }
 
 spw_status spw_report_full(spw_pool *pool, unsigned tier, const char *verb, uint64_t bytes) {
@@ -75,8 +99,7 @@ spw_status spw_report_full(spw_pool *pool, unsigned tier, const char *verb, uint
         leased += pool->pages[number].open && pool->pages[number].mapped == tier;
     }
     bool failing = pool->recover_ns != 0;
-    return spw_fail(
-        SPW_ERR_NO_MEMORY,
+    spw_set_error(
         "cannot %s %s: %s is full. Its limit is %s and it holds %s, of which open leases, "
         "pinned blocks and unfinished streams have %s. Raise `%s` (%s), or lease less "
         "at a time%s%s",
@@ -84,6 +107,8 @@ spw_status spw_report_full(spw_pool *pool, unsigned tier, const char *verb, uint
         SPW_SIZE(spw_bytes(pool, pool->held[tier])), SPW_SIZE(spw_bytes(pool, leased)),
         tiers[tier].setting, tiers[tier].variable, failing ? ". Just before: " : "",
         failing ? pool->move_error : "");
+    spw_share_explain(pool);
+    return SPW_ERR_NO_MEMORY;
 }
 
 spw_status spw_report_homeless(spw_pool *pool, spw_kind kind, uint64_t bytes) {
@@ -100,9 +125,31 @@ spw_status spw_report_homeless(spw_pool *pool, spw_kind kind, uint64_t bytes) {
                  "%s. Raise `ram` (SPILLWAY_RAM, now %s) or `disk` (SPILLWAY_DISK, now %s)",
                  disk ? "RAM and the disk tier are full" : "RAM is full and the disk tier is off",
                  SPW_SIZE(pool->budget_bytes[SPW_TIER_RAM]), SPW_SIZE(disk));
-    return spw_fail(
-        SPW_ERR_NO_MEMORY, "cannot allocate %s beside the %s that %" PRIu64 " blocks hold: %s",
-        SPW_SIZE(bytes), SPW_SIZE(spw_bytes(pool, pool->housed)), pool->stats.blocks, limits);
+    spw_set_error("cannot allocate %s beside the %s that %" PRIu64 " blocks hold: %s",
+                  SPW_SIZE(bytes), SPW_SIZE(spw_bytes(pool, pool->housed)), pool->stats.blocks,
+                  limits);
+    spw_share_explain(pool);
+    return SPW_ERR_NO_MEMORY;
+}
+
+static void complete(const spw_pool *pool, const spw_backend_usage *usage, spw_stats *stats) {
+    for (unsigned tier = 0; tier < SPW_TIERS; tier++) {
+        spw_tier_stats *of = &stats->tier[tier];
+        of->budget_bytes = pool->budget_bytes[tier];
+        of->held_bytes = spw_max(spw_bytes(pool, pool->held[tier]), usage->frame_bytes[tier]) +
+                         usage->extra_bytes[tier];
+        of->peak_bytes = spw_max(spw_max(of->peak_bytes, of->held_bytes),
+                                 spw_bytes(pool, pool->peak_held[tier]));
+        of->free_bytes = spw_minus(spw_share_bytes(pool, tier), of->held_bytes);
+    }
+    stats->moves_pending = (uint64_t)pool->planned + pool->moving;
+    stats->vram_overhead_bytes = usage->vram_overhead_bytes;
+}
+
+bool spw_core_observe(spw_pool *pool, const spw_backend_usage *usage, spw_stats *stats) {
+    *stats = pool->stats;
+    complete(pool, usage, stats);
+    return still_thrashing(pool);
 }
 
 spw_status spw_get_stats(spw_pool *pool, spw_stats *out) {
@@ -114,17 +161,7 @@ spw_status spw_get_stats(spw_pool *pool, spw_stats *out) {
     if (pool->ops->usage)
         pool->ops->usage(pool->backend, &usage);
     spw_stats *stats = &pool->stats;
-    for (unsigned tier = 0; tier < SPW_TIERS; tier++) {
-        spw_tier_stats *of = &stats->tier[tier];
-        of->budget_bytes = pool->budget_bytes[tier];
-        of->held_bytes = spw_max(spw_bytes(pool, pool->held[tier]), usage.frame_bytes[tier]) +
-                         usage.extra_bytes[tier];
-        of->peak_bytes = spw_max(spw_max(of->peak_bytes, of->held_bytes),
-                                 spw_bytes(pool, pool->peak_held[tier]));
-        of->free_bytes = of->budget_bytes - spw_min(of->budget_bytes, of->held_bytes);
-    }
-    stats->moves_pending = (uint64_t)pool->planned + pool->moving;
-    stats->vram_overhead_bytes = usage.vram_overhead_bytes;
+    complete(pool, &usage, stats);
     return spw_leave(pool, spw_copy_out("spw_stats", out, stats, sizeof *stats));
 }
 

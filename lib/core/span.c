@@ -2,6 +2,7 @@
 #include "core/span.h"
 
 #include "core/home.h"
+#include "core/share.h"
 #include "core/transfer.h"
 #include <stdlib.h>
 #include <string.h>
@@ -71,6 +72,7 @@ static void destroy(spw_pool *pool, spw_span *span) {
     for (uint32_t i = 0; i < span->count; i++)
         pool->pages[span->first + i].span = NULL;
     spw_pages_refile(pool, span);
+    pool->device_pages -= span->kind == SPW_KIND_DEVICE ? span->count : 0;
     spw_heap_give(&pool->runs[span->kind == SPW_KIND_DEVICE], span->run);
     spw_slab_give(&pool->spans, span);
 }
@@ -144,6 +146,7 @@ static spw_span *take_new(spw_pool *pool, uint32_t count, spw_kind kind, bool pl
         .run = run, .first = run->start, .count = count, .kind = (uint8_t)kind, .placed = placed};
     if (!placed)
         span->address = pool->backend->base + spw_bytes(pool, span->first);
+    pool->device_pages += device ? count : 0;
     spw_pages_extend(pool, device, span->first + count);
     for (uint32_t i = 0; i < count; i++)
         pool->pages[span->first + i].span = span;
@@ -153,6 +156,7 @@ static spw_span *take_new(spw_pool *pool, uint32_t count, spw_kind kind, bool pl
 
 spw_status spw_span_take(spw_pool *pool, uint64_t count, spw_kind kind, uint64_t bytes,
                          spw_span **taken) {
+    spw_share_cover(pool, count);
     spw_status status = spw_home_admit(pool, count, kind, bytes);
     if (status != SPW_OK)
         return status;

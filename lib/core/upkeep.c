@@ -5,6 +5,7 @@
 #include "core/config.h"
 #include "core/home.h"
 #include "core/room.h"
+#include "core/share.h"
 #include "core/stream.h"
 #include "core/transfer.h"
 
@@ -16,7 +17,11 @@
 /* Far above any machine, and low enough that budgets can be added up. */
 #define LARGEST_BUDGET (UINT64_C(1) << 60)
 
-/* An idle pool first drops its dead frames, and when that is done has the back end shrink. */
+/* Evictions that are under way cannot be called off, so an idle pool starts only so many. */
+#define VACATING_BYTES (UINT64_C(512) << 20)
+
+/* An idle pool first drops its dead frames and leaves the card, and when that is done has the back
+ * end shrink. */
 enum {
     ACTIVE,
     DROPPING,
@@ -28,6 +33,7 @@ void spw_limits_update(spw_pool *pool) {
         uint64_t bytes = pool->budget_bytes[tier] =
             spw_min(pool->budget_bytes[tier], LARGEST_BUDGET);
         pool->highest_budget_bytes[tier] = spw_max(pool->highest_budget_bytes[tier], bytes);
+        bytes = spw_share_bytes(pool, tier);
         if (tier == SPW_TIER_RAM)
             bytes -= spw_min(bytes, pool->backend->staging_bytes);
         uint64_t pages = spw_min(bytes >> pool->page_shift, pool->ceiling[tier]);
@@ -54,7 +60,9 @@ spw_status spw_set_budget(spw_pool *pool, spw_tier tier, uint64_t size) {
                                         tier == SPW_TIER_VRAM ? " (VRAM)" : ""));
     pool->budget_bytes[tier] = spw_size_bytes(size, backend->machine_bytes[tier], 0);
     pool->ceiling[tier] = UINT64_MAX;
+    pool->share.changed |= SPW_BIT(tier);
     spw_limits_update(pool);
+    spw_share_renew(pool, 0);
     if (tier == SPW_TIER_DISK && pool->held[tier] > pool->host.budget_pages[tier])
         spw_home_shrink(pool);
     spw_upkeep_hasten(pool);
@@ -188,6 +196,26 @@ static void recover(spw_pool *pool) {
     spw_limits_update(pool);
 }
 
+bool spw_upkeep_idle(const spw_pool *pool) {
+    return pool->idle_stage != ACTIVE && pool->calls == pool->calls_seen && !pool->waiters &&
+           !pool->released;
+}
+
+/* A neighbour's allocation fails at once, so it cannot wait for the pool to notice it. Returns
+ * whether there is more to do when queued work has ended. */
+static bool leave_card(spw_pool *pool) {
+    uint64_t kept = pool->backend->idle_vram_bytes >> pool->page_shift;
+    const uint64_t *used = &pool->host.used_pages[SPW_TIER_VRAM];
+    if (!kept || pool->share.changed & SPW_BIT(SPW_TIER_VRAM) || *used <= kept)
+        return false;
+    if (pool->released || pool->unfenced)
+        return true;
+    while (*used > kept && spw_bytes(pool, pool->planned + pool->moving) < VACATING_BYTES &&
+           spw_room_evict_one(pool, SPW_TIER_VRAM, NULL, SPW_URGENCY_DRAIN))
+        spw_transfers_pump(pool);
+    return false;
+}
+
 static void rest(spw_pool *pool, uint64_t now_ns) {
     if (pool->calls != pool->calls_seen || pool->waiters) {
         pool->calls_seen = pool->calls;
@@ -199,7 +227,7 @@ static void rest(spw_pool *pool, uint64_t now_ns) {
     pool->idle_stage = DROPPING;
     spw_streams_fence(pool);
     drop_dead(pool);
-    if (!pool->planned && !pool->moving && !pool->dying_blocks) {
+    if (!leave_card(pool) && !pool->planned && !pool->moving && !pool->dying_blocks) {
         pool->idle_stage = ASLEEP;
         shrink(pool);
     }

@@ -22,11 +22,13 @@ enum {
     CALL(CtxPopCurrent, 4000, CUcontext *)                                                         \
     CALL(CtxPushCurrent, 4000, CUcontext)                                                          \
     CALL(CtxSynchronize, 2000, void)                                                               \
+    CALL(DeviceCanAccessPeer, 4000, int *, CUdevice, CUdevice)                                     \
     CALL(DeviceGet, 2000, CUdevice *, int)                                                         \
     CALL(DeviceGetAttribute, 2000, int *, CUdevice_attribute, CUdevice)                            \
     CALL(DeviceGetCount, 2000, int *)                                                              \
     CALL(DeviceGetName, 2000, char *, int, CUdevice)                                               \
     CALL(DeviceGetPCIBusId, 4010, char *, int, CUdevice)                                           \
+    CALL(DeviceGetUuid, 11040, CUuuid *, CUdevice)                                                 \
     CALL(DevicePrimaryCtxRelease, 11000, CUdevice)                                                 \
     CALL(DevicePrimaryCtxRetain, 7000, CUcontext *, CUdevice)                                      \
     CALL(EventCreate, 2000, CUevent *, unsigned)                                                   \

@@ -2,6 +2,7 @@
 #include "backend/cuda/gpu.h"
 
 #include "backend/ram_limits.h"
+#include "backend/share/identity.h"
 #include "core/config.h"
 
 #define MIB (UINT64_C(1) << 20)
@@ -26,14 +27,30 @@ static void set_host_budgets(spw_gpu *gpu) {
     spw_backend *backend = &gpu->backend;
     spw_ram_limits ram = spw_read_ram_limits("");
     /* An integrated GPU's two tiers are the same memory. */
-    if (spw_cu_features(gpu->device) & SPW_GPU_INTEGRATED)
+    if (gpu->site.integrated)
         ram.default_bytes /= 2;
+    spw_site_init(&gpu->site, gpu->config, &gpu->spill, ram.most_default_bytes);
     backend->machine_bytes[SPW_TIER_RAM] = ram.total_bytes;
     backend->budget_bytes[SPW_TIER_RAM] =
         spw_size_bytes(gpu->config->ram, ram.total_bytes, ram.default_bytes);
     backend->machine_bytes[SPW_TIER_DISK] = gpu->spill.free_bytes;
     backend->budget_bytes[SPW_TIER_DISK] = gpu->spill.budget_bytes;
     size_staging(gpu);
+}
+
+/* Ordinals depend on CUDA_VISIBLE_DEVICES, and the instances of a MIG card share a bus ID. */
+static spw_status identify(spw_gpu *gpu) {
+    CUuuid uuid;
+    SPW_CU_TRY(SPW_CU(DeviceGet, &gpu->device, (int)gpu->config->device));
+    SPW_CU_TRY(SPW_CU(DeviceGetPCIBusId, gpu->bus_id, sizeof gpu->bus_id, gpu->device));
+    SPW_CU_TRY(SPW_CU(DeviceGetUuid, &uuid, gpu->device));
+    gpu->reach[gpu->reach_count++] = gpu->device;
+    gpu->site.card = spw_hash(0, &uuid, sizeof uuid);
+    gpu->site.bus_id = gpu->bus_id;
+    gpu->site.integrated = spw_cu_features(gpu->device) & SPW_GPU_INTEGRATED;
+    gpu->site.look = spw_card_look;
+    gpu->backend.site = &gpu->site;
+    return SPW_OK;
 }
 
 spw_status spw_gpu_open(spw_gpu *gpu, const spw_options *config, spw_pool *pool,
@@ -51,8 +68,7 @@ spw_status spw_gpu_open(spw_gpu *gpu, const spw_options *config, spw_pool *pool,
             pthread_mutex_init(&gpu->movers[lane][i].staging_lock, NULL);
 
     SPW_CU_TRY(spw_spill_open(config, &gpu->spill));
-    SPW_CU_TRY(SPW_CU(DeviceGet, &gpu->device, (int)config->device));
-    SPW_CU_TRY(SPW_CU(DeviceGetPCIBusId, gpu->bus_id, sizeof gpu->bus_id, gpu->device));
+    SPW_CU_TRY(identify(gpu));
     CUcontext context;
     SPW_CU_TRY(SPW_CU(DevicePrimaryCtxRetain, &context, gpu->device));
     gpu->context = context;
@@ -132,6 +148,24 @@ void spw_gpu_usage(spw_backend *self, spw_backend_usage *usage) {
     usage->vram_overhead_bytes = entered ? spw_card_overhead(gpu) : gpu->card.overhead_bytes;
     pthread_mutex_unlock(&gpu->vram_lock);
     spw_cu_leave(&scope);
+}
+
+spw_status spw_gpu_find_peer(const spw_gpu *gpu, uint32_t ordinal, CUdevice *peer, bool *fresh) {
+    int count = 0, able = 0;
+    SPW_CU_TRY(SPW_CU(DeviceGetCount, &count));
+    if (ordinal >= (uint32_t)count)
+        return spw_fail(SPW_ERR_INVALID, "there is no GPU %u; the last is %d", ordinal, count - 1);
+    SPW_CU_TRY(SPW_CU(DeviceGet, peer, (int)ordinal));
+    *fresh = true;
+    for (unsigned i = 0; i < gpu->reach_count; i++)
+        *fresh &= gpu->reach[i] != *peer;
+    if (!*fresh)
+        return SPW_OK;
+    SPW_CU_TRY(SPW_CU(DeviceCanAccessPeer, &able, *peer, gpu->device));
+    if (!able || gpu->reach_count > SPW_MOST_PEERS)
+        return spw_fail(SPW_ERR_UNSUPPORTED, "GPU %u cannot reach the memory of GPU %u", ordinal,
+                        gpu->config->device);
+    return SPW_OK;
 }
 
 void spw_gpu_stop(spw_gpu *gpu, spw_cu_scope *scope) {

@@ -7,7 +7,7 @@
 
 #include "backend/cuda/driver.h"
 #include "backend/keeper.h"
-#include "backend/spill.h"
+#include "backend/share/watch.h"
 
 #include <stdatomic.h>
 
@@ -38,7 +38,16 @@ typedef struct spw_card {
     uint64_t overhead_bytes;      /* the part that is this process's */
     struct spw_nvml *nvml;
     bool nvml_tried, measured;
+
+    /* These belong to the thread that calls spw_card_look(). */
+    struct spw_nvml *lookout;
+    uint64_t unlisted_bytes; /* others' memory that NVML does not show */
+    bool looked;
 } spw_card;
+
+enum {
+    SPW_MOST_PEERS = 64
+};
 
 typedef struct spw_gpu spw_gpu;
 
@@ -52,6 +61,7 @@ struct spw_gpu {
     char bus_id[32];
     spw_topology *topology;
     spw_spill spill;
+    spw_site site;
     spw_keeper *keeper;
     /* Carries out a move on a mover's thread. */
     spw_status (*carry_out)(spw_gpu *gpu, spw_mover *mover, spw_move *move);
@@ -63,6 +73,8 @@ struct spw_gpu {
 
     /* Under the monitor. */
     struct spw_event *events, *spare_events;
+    CUdevice reach[1 + SPW_MOST_PEERS]; /* the GPUs that may touch pages, this one first */
+    unsigned reach_count;
 
     /* Held while VRAM is taken or given back, so that `vram_bytes` and `card` agree with the
      * driver. It may be taken under the monitor, so nothing under it waits for the device. */
@@ -95,6 +107,9 @@ void spw_gpu_wait(spw_backend *self, uint64_t deadline_ns, bool fences);
 spw_status spw_gpu_reserve_slots(spw_backend *self, uint32_t first, uint32_t count);
 void spw_gpu_release_slots(spw_backend *self, uint32_t first, uint32_t count);
 void spw_gpu_usage(spw_backend *self, spw_backend_usage *usage);
+
+/* Checks that a GPU could be allowed as a peer. `*fresh` is false if it needs no more allowing. */
+spw_status spw_gpu_find_peer(const spw_gpu *gpu, uint32_t ordinal, CUdevice *peer, bool *fresh);
 
 /* The entries that are the same in both back ends. */
 #define SPW_GPU_SHARED_OPS                                                                         \
@@ -142,11 +157,13 @@ void spw_host_buffer_free(char *buffer, uint64_t bytes, bool pinned);
 /* Frees the staging buffers that are not in use. May wait for the device. */
 void spw_gpu_free_staging(spw_gpu *gpu);
 
-/* ---- card.c: with `vram_lock`, but for the first ---- */
+/* ---- card.c: with `vram_lock`, but for the first three ---- */
 
 /* Sets the VRAM budget and the headroom. A `hard` budget can be refused later, page by page. */
 spw_status spw_card_open(spw_gpu *gpu, bool hard);
 void spw_card_close(spw_gpu *gpu);
+/* The body of spw_site.look. Needs no context. */
+bool spw_card_look(spw_backend *self, uint64_t held_bytes, spw_card_view *view);
 
 /* SPW_ERR_NO_MEMORY if `bytes` more would eat into the headroom or pass vram_total. */
 spw_status spw_card_admit(spw_gpu *gpu, uint64_t bytes);
@@ -160,6 +177,8 @@ uint64_t spw_card_overhead(spw_gpu *gpu);
 struct spw_nvml *spw_nvml_open(const char *bus_id);
 /* What nvidia-smi shows for this process. False where it shows nothing, as on WSL2. */
 bool spw_nvml_process_bytes(struct spw_nvml *nvml, uint64_t *bytes);
+/* The same for all processes together. */
+bool spw_nvml_listed_bytes(struct spw_nvml *nvml, uint64_t *bytes);
 
 /* ---- runs.c ---- */
 
@@ -168,5 +187,7 @@ spw_status spw_run_place(spw_gpu *gpu, uint64_t bytes, bool device, char **addre
 /* Without it, since a free may wait for the device. */
 spw_status spw_run_free(spw_gpu *gpu, const char *address);
 void spw_run_free_all(spw_gpu *gpu);
+/* With `vram_lock`. Has every managed run mapped on another GPU as well. */
+void spw_run_share_all(spw_gpu *gpu, CUdevice peer);
 
 #endif

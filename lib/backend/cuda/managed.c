@@ -66,11 +66,29 @@ static spw_status managed_place(spw_backend *self, uint32_t count, bool device, 
     spw_status status = spw_run_place(gpu, bytes, device, address);
     pthread_mutex_unlock(&gpu->vram_lock);
     /* Without this advice a page in RAM is still used in place, after one fault. */
-    if (status == SPW_OK && !device)
+    for (unsigned i = 0; status == SPW_OK && !device && i < gpu->reach_count; i++)
         spw_cu.MemAdvise(spw_cu_pointer(*address), bytes, CU_MEM_ADVISE_SET_ACCESSED_BY,
-                         gpu->device);
+                         gpu->reach[i]);
     spw_cu_leave(&scope);
     return status;
+}
+
+/* Any GPU may touch managed memory. The advice keeps a peer from pulling pages over to itself. */
+static spw_status managed_allow_peer(spw_backend *self, uint32_t ordinal) {
+    spw_gpu *gpu = (spw_gpu *)self;
+    spw_cu_scope scope;
+    CUdevice peer;
+    bool fresh;
+    SPW_CU_TRY(spw_gpu_find_peer(gpu, ordinal, &peer, &fresh));
+    if (!fresh)
+        return SPW_OK;
+    SPW_CU_TRY(spw_cu_enter(gpu->context, &scope));
+    gpu->reach[gpu->reach_count++] = peer;
+    pthread_mutex_lock(&gpu->vram_lock);
+    spw_run_share_all(gpu, peer);
+    pthread_mutex_unlock(&gpu->vram_lock);
+    spw_cu_leave(&scope);
+    return SPW_OK;
 }
 
 static void managed_shrink(spw_backend *self) {
@@ -96,7 +114,7 @@ static void managed_destroy(spw_backend *self) {
 static const spw_backend_ops MANAGED_OPS = {
     SPW_GPU_SHARED_OPS,       .destroy = managed_destroy, .submit = managed_submit,
     .place = managed_place,   .copy = spw_gpu_copy,       .fill = spw_gpu_fill,
-    .shrink = managed_shrink, .usage = spw_gpu_usage,
+    .shrink = managed_shrink, .usage = spw_gpu_usage,     .allow_peer = managed_allow_peer,
 };
 
 spw_status spw_managed_open(const spw_options *config, spw_pool *pool, spw_monitor *monitor,

@@ -40,14 +40,25 @@ struct spw_nvml *spw_nvml_open(const char *bus_id) {
     return NULL;
 }
 
-bool spw_nvml_process_bytes(struct spw_nvml *nvml, uint64_t *bytes) {
-    unsigned count = MOST_PROCESSES, self = (unsigned)getpid();
+/* Adds up the entries of one process, or with a `pid` of 0, of all. False if there are none. */
+static bool add_up(struct spw_nvml *nvml, unsigned pid, uint64_t *bytes) {
+    unsigned count = MOST_PROCESSES;
+    bool found = false;
+    *bytes = 0;
     if (!nvml || nvml->list(nvml->device, &count, nvml->processes) != 0)
         return false;
-    for (unsigned i = 0; i < count && i < MOST_PROCESSES; i++)
-        if (nvml->processes[i].pid == self && nvml->processes[i].bytes != ULLONG_MAX) {
-            *bytes = nvml->processes[i].bytes;
-            return true;
+    for (unsigned i = 0; i < count && i < MOST_PROCESSES && !(pid && found); i++)
+        if ((!pid || nvml->processes[i].pid == pid) && nvml->processes[i].bytes != ULLONG_MAX) {
+            *bytes += nvml->processes[i].bytes;
+            found = true;
         }
-    return false;
+    return found;
+}
+
+bool spw_nvml_process_bytes(struct spw_nvml *nvml, uint64_t *bytes) {
+    return add_up(nvml, (unsigned)getpid(), bytes);
+}
+
+bool spw_nvml_listed_bytes(struct spw_nvml *nvml, uint64_t *bytes) {
+    return add_up(nvml, 0, bytes);
 }

@@ -9,7 +9,7 @@
 typedef struct spw_run {
     CUdeviceptr address; /* as the core knows it */
     CUdeviceptr allocation;
-    uint64_t device_bytes;
+    uint64_t bytes, device_bytes;
 } spw_run;
 
 static int by_address(const void *left, const void *right) {
@@ -37,7 +37,7 @@ static spw_status allocate_device(spw_run *run, uint64_t bytes) {
 }
 
 spw_status spw_run_place(spw_gpu *gpu, uint64_t bytes, bool device, char **address) {
-    spw_run made = {0};
+    spw_run made = {.bytes = bytes};
     SPW_CU_TRY(device ? allocate_device(&made, bytes) : allocate_managed(&made, bytes));
     spw_run *run = malloc(sizeof *run);
     if (run)
@@ -81,4 +81,15 @@ static void destroy_run(void *node) {
 
 void spw_run_free_all(spw_gpu *gpu) {
     tdestroy(gpu->runs, destroy_run);
+}
+
+static void share_run(const void *node, VISIT order, void *peer) {
+    const spw_run *run = *(spw_run *const *)node;
+    if ((order == postorder || order == leaf) && !run->device_bytes)
+        spw_cu.MemAdvise(run->address, run->bytes, CU_MEM_ADVISE_SET_ACCESSED_BY,
+                         *(CUdevice *)peer);
+}
+
+void spw_run_share_all(spw_gpu *gpu, CUdevice peer) {
+    twalk_r(gpu->runs, share_run, &peer);
 }

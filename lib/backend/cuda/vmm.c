@@ -29,6 +29,8 @@ typedef struct vmm_backend {
     spw_gpu gpu;
     spw_frames frames;
     vmm_page *pages;
+    /* Shared while a mover changes a mapping, and exclusive while a peer is added. */
+    pthread_rwlock_t rights_lock;
     uint32_t pages_used; /* one past the highest that has had a move; under the monitor */
 } vmm_backend;
 
@@ -41,21 +43,26 @@ static spw_frame *frame_in(const vmm_page *page, unsigned tier) {
     return tier <= SPW_TIER_RAM ? page->frames[tier] : NULL;
 }
 
+static spw_status grant(vmm_backend *vmm, const vmm_page *page, const CUdevice *devices,
+                        unsigned count, bool open) {
+    CUmemAccessDesc access[1 + SPW_MOST_PEERS];
+    for (unsigned i = 0; i < count; i++)
+        access[i] = (CUmemAccessDesc){
+            .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = devices[i]},
+            .flags = open ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE,
+        };
+    return SPW_CU(MemSetAccess, address_of(vmm, page), vmm->gpu.backend.page_bytes, access, count);
+}
+
 static spw_status set_access(vmm_backend *vmm, vmm_page *page, bool open) {
     if (!page->mapped || page->accessible == open)
         return SPW_OK;
-    CUmemAccessDesc access = {
-        .location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = vmm->gpu.device},
-        .flags = open ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : CU_MEM_ACCESS_FLAGS_PROT_NONE,
-    };
-    SPW_CU_TRY(
-        SPW_CU(MemSetAccess, address_of(vmm, page), vmm->gpu.backend.page_bytes, &access, 1));
+    SPW_CU_TRY(grant(vmm, page, vmm->gpu.reach, vmm->gpu.reach_count, open));
     page->accessible = open;
     return SPW_OK;
 }
 
-/* Points the page's address at a frame, or at nothing. */
-static spw_status remap(vmm_backend *vmm, vmm_page *page, spw_frame *frame) {
+static spw_status switch_frame(vmm_backend *vmm, vmm_page *page, spw_frame *frame) {
     uint64_t bytes = vmm->gpu.backend.page_bytes;
     if (page->mapped && page->mapped != frame) {
         SPW_CU_TRY(SPW_CU(MemUnmap, address_of(vmm, page), bytes));
@@ -67,6 +74,14 @@ static spw_status remap(vmm_backend *vmm, vmm_page *page, spw_frame *frame) {
         page->accessible = false;
     }
     return set_access(vmm, page, true);
+}
+
+/* Points the page's address at a frame, or at nothing. */
+static spw_status remap(vmm_backend *vmm, vmm_page *page, spw_frame *frame) {
+    pthread_rwlock_rdlock(&vmm->rights_lock);
+    spw_status status = switch_frame(vmm, page, frame);
+    pthread_rwlock_unlock(&vmm->rights_lock);
+    return status;
 }
 
 /* ---- Moves ---- */
@@ -247,6 +262,42 @@ static void vmm_protect(spw_backend *self, uint32_t page, bool open) {
         spw_core_latch(vmm->gpu.pool, status);
 }
 
+/* Takes the rights back if it cannot give them on every page. */
+static spw_status grant_everywhere(vmm_backend *vmm, CUdevice peer) {
+    spw_status status = SPW_OK;
+    const vmm_page *page = vmm->pages;
+    for (; status == SPW_OK && page != vmm->pages + vmm->pages_used; page++)
+        if (page->mapped && page->accessible)
+            status = grant(vmm, page, &peer, 1, true);
+    for (const vmm_page *done = vmm->pages; status != SPW_OK && done != page; done++)
+        if (done->mapped && done->accessible)
+            grant(vmm, done, &peer, 1, false);
+    return status;
+}
+
+static spw_status vmm_allow_peer(spw_backend *self, uint32_t ordinal) {
+    vmm_backend *vmm = (vmm_backend *)self;
+    spw_gpu *gpu = &vmm->gpu;
+    spw_cu_scope scope;
+    CUdevice peer;
+    bool fresh;
+    SPW_CU_TRY(spw_gpu_find_peer(gpu, ordinal, &peer, &fresh));
+    if (!fresh)
+        return SPW_OK;
+    SPW_CU_TRY(spw_cu_enter(gpu->context, &scope));
+    pthread_rwlock_wrlock(&vmm->rights_lock);
+    spw_status status = grant_everywhere(vmm, peer);
+    if (status == SPW_OK)
+        gpu->reach[gpu->reach_count++] = peer;
+    pthread_rwlock_unlock(&vmm->rights_lock);
+    spw_cu_leave(&scope);
+    return status;
+}
+
+static uint64_t vmm_frame_bytes(spw_backend *self, spw_tier tier) {
+    return spw_frames_bytes(&((vmm_backend *)self)->frames, tier);
+}
+
 static void vmm_destroy(spw_backend *self) {
     vmm_backend *vmm = (vmm_backend *)self;
     spw_cu_scope scope;
@@ -261,14 +312,15 @@ static void vmm_destroy(spw_backend *self) {
     if (self->base && unmapped)
         spw_cu.MemAddressFree(spw_cu_pointer(self->base), self->page_limit * self->page_bytes);
     spw_gpu_close(&vmm->gpu, &scope);
+    pthread_rwlock_destroy(&vmm->rights_lock);
     free(vmm->pages);
     free(vmm);
 }
 
 static const spw_backend_ops VMM_OPS = {
-    SPW_GPU_SHARED_OPS, .destroy = vmm_destroy, .submit = vmm_submit,       .place = vmm_place,
-    .copy = vmm_copy,   .fill = vmm_fill,       .set_limit = vmm_set_limit, .shrink = vmm_shrink,
-    .usage = vmm_usage, .protect = vmm_protect,
+    SPW_GPU_SHARED_OPS, .destroy = vmm_destroy, .submit = vmm_submit,         .place = vmm_place,
+    .copy = vmm_copy,   .fill = vmm_fill,       .set_limit = vmm_set_limit,   .shrink = vmm_shrink,
+    .usage = vmm_usage, .protect = vmm_protect, .allow_peer = vmm_allow_peer,
 };
 
 /* ---- Opening ---- */
@@ -329,6 +381,8 @@ spw_status spw_vmm_open(const spw_options *config, spw_pool *pool, spw_monitor *
         return spw_fail(SPW_ERR_NO_MEMORY, "no memory for the vmm back end");
     vmm->gpu.backend = (spw_backend){.ops = &VMM_OPS, .name = "vmm"};
     vmm->gpu.carry_out = carry_out;
+    vmm->gpu.site.frame_bytes = vmm_frame_bytes;
+    pthread_rwlock_init(&vmm->rights_lock, NULL);
     spw_frames_init(&vmm->frames, &vmm->gpu);
     spw_cu_scope scope;
     spw_status status = spw_gpu_open(&vmm->gpu, config, pool, monitor, &scope);

@@ -1,0 +1,54 @@
+/* A pool as one of its user's pools: its seat in the table, its part in the budgets that it shares,
+ * and the thread that keeps both up to date. */
+#ifndef SPW_BACKEND_SHARE_MEMBER_H
+#define SPW_BACKEND_SHARE_MEMBER_H
+
+#include "backend/share/table.h"
+#include "backend/share/watch.h"
+#include "core/sharer.h"
+
+typedef struct spw_member {
+    spw_sharer sharer;
+    spw_pool *pool;
+    spw_monitor *monitor;
+    spw_backend *backend;
+    /* For each tier, the purse that it draws on at first and after spw_set_budget. */
+    uint64_t first_purse[SPW_TIERS], later_purse[SPW_TIERS];
+    uint8_t given; /* tier bits: budgets that the user has set */
+
+    /* Under the monitor. */
+    spw_table *table; /* NULL if there is none to be had; replaced by the thread alone */
+    spw_record record;
+    spw_reading reading;
+    spw_backend_usage usage;
+    spw_gauge gauges[SPW_TIERS];
+    uint64_t disk_total;
+    uint8_t fresh;   /* tier bits: readings that no gauge has seen */
+    uint8_t watched; /* tier bits: budgets that follow the machine */
+    bool unsettled;  /* memory is on its way from one pool to another */
+    struct spw_peers *peers;
+
+    spw_monitor timer; /* guards `stopping` */
+    pthread_t thread;
+    bool running, stopping;
+} spw_member;
+
+/* member.c: gives an open back end its sharer. `given` are the options as the code gave them. */
+spw_status spw_member_join(const spw_options *config, const spw_options *given, spw_pool *pool,
+                           spw_monitor *monitor, spw_backend *backend);
+
+/* The VRAM that this user's pools hold on a card. */
+uint64_t spw_members_hold(uint64_t card);
+
+/* purse.c: decides with whom each budget is shared. */
+void spw_member_choose_purses(spw_member *self, const spw_options *config,
+                              const spw_options *in_code);
+/* Whether a group is one that the user has named. */
+bool spw_group_named(const char *group);
+
+/* confer.c: entries of the table, and room for what they read. */
+void spw_member_confer(spw_sharer *sharer, const spw_needs *needs, spw_tier_grant grant[SPW_TIERS]);
+bool spw_member_claim_disk(spw_sharer *sharer, uint64_t bytes);
+struct spw_peers *spw_peers_make(void);
+
+#endif

@@ -1,0 +1,53 @@
+/* What the machine and the card could spare for the pools that share them. */
+#ifndef SPW_BACKEND_SHARE_WATCH_H
+#define SPW_BACKEND_SHARE_WATCH_H
+
+#include "backend/spill.h"
+#include "core/backend.h"
+
+typedef struct spw_card_view {
+    uint64_t room_bytes;    /* the card, less the headroom */
+    uint64_t others_bytes;  /* held on it by anybody but this pool */
+    uint64_t ceiling_bytes; /* what vram_total leaves this pool, or UINT64_MAX */
+} spw_card_view;
+
+/* Where a real back end's memory comes from. Constant once it has opened. */
+typedef struct spw_site {
+    const spw_spill *spill;
+    uint64_t most_bytes[SPW_TIERS]; /* how far a budget that was cut to fit may grow; or 0 */
+    bool integrated;                /* VRAM and RAM are the same memory, and each gets half */
+
+    /* The rest is for a GPU. */
+    uint64_t card; /* the same in every process, whatever ordinal it has there */
+    const char *bus_id;
+    spw_card_view first_view;
+    /* Without the monitor, from one thread. `held_bytes` is the core's count. */
+    bool (*look)(spw_backend *backend, uint64_t held_bytes, spw_card_view *view);
+    /* Optional, and quick: all of a tier's frames, if it keeps spare ones. */
+    uint64_t (*frame_bytes)(spw_backend *backend, spw_tier tier);
+} spw_site;
+
+/* Sets `spill`, and how far the RAM and disk budgets may grow if they are defaults. */
+void spw_site_init(spw_site *site, const spw_options *config, const spw_spill *spill,
+                   uint64_t most_ram_bytes);
+
+typedef struct spw_reading {
+    spw_card_view card;
+    uint64_t ram_bytes, disk_bytes; /* available */
+    uint64_t ram_scope;
+} spw_reading;
+
+/* Follows one tier's readings. */
+typedef struct spw_gauge {
+    uint64_t bytes, latest, peak_held;
+    bool started;
+} spw_gauge;
+
+/* Reads the tiers in `tiers` (bits) anew. It can be slow, so the monitor is not held. */
+void spw_watch_read(spw_backend *backend, unsigned tiers, uint64_t vram_held, spw_reading *reading);
+
+/* Takes a new reading into a gauge, given what this pool and those that share with it held then. */
+void spw_gauge_update(spw_gauge *gauge, const spw_site *site, unsigned tier,
+                      const spw_reading *reading, uint64_t own_bytes, uint64_t peer_bytes);
+
+#endif
