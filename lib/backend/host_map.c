@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 enum {
     READ_WRITE = PROT_READ | PROT_WRITE,
@@ -68,6 +70,16 @@ spw_status spw_host_map_switch(spw_host_map *map, uint32_t first, uint32_t count
     return status;
 }
 
+/* Not through libc: UCX, which many MPIs load, replaces mremap with one that loses the target
+ * address. The madvise, which it does see, tells it to forget any registration of the old page. */
+static bool move_frame(const spw_host_map *map, char *frame, uint32_t page) {
+    uint64_t bytes = bytes_of(map, 1);
+    if (map->on_file[page])
+        madvise(address_of(map, page), bytes, MADV_DONTNEED);
+    return syscall(SYS_mremap, frame, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
+                   address_of(map, page)) != -1;
+}
+
 /* The frame is always a new one. Taking a live page's frame away would leave its readers a hole. */
 spw_status spw_host_map_load(spw_host_map *map, uint32_t page) {
     uint64_t bytes = bytes_of(map, 1);
@@ -78,8 +90,7 @@ spw_status spw_host_map_load(spw_host_map *map, uint32_t page) {
     spw_status status = spw_spill_read(map->spill, frame, bytes_of(map, page), bytes);
     if (status == SPW_OK) {
         pthread_mutex_lock(&map->lock);
-        if (mremap(frame, bytes, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, address_of(map, page)) ==
-            MAP_FAILED)
+        if (!move_frame(map, frame, page))
             status = refused("move a frame into place", errno);
         else
             map->on_file[page] = false;
