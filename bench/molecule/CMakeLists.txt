@@ -16,10 +16,10 @@ if(SPILLWAY_SANITIZE)
   target_compile_options(molecule_parse PRIVATE -fno-sanitize=shift-base)
 endif()
 
-# All but main() and the CUDA path, which the tests build a second time for the emulator.
+# All but main(), the ranks and the CUDA path, each of which the tests replace.
 add_library(molecule STATIC
-  dynamics.c engine_cpu.c fail.c network.c options.c pdb.c print_json.c print_text.c progress.c
-  read.c simulate.c structure.c table.c team.c text.c)
+  dynamics.c engine_cpu.c fail.c launcher.c network.c options.c pdb.c pool.c print_json.c
+  print_text.c progress.c read.c results.c simulate.c structure.c table.c team.c text.c)
 target_include_directories(molecule PUBLIC .)
 target_link_libraries(molecule
   PUBLIC spillway m
@@ -33,16 +33,49 @@ target_compile_options(molecule PUBLIC
   "$<$<COMPILE_LANGUAGE:C,CXX>:-ffp-contract=off;-fno-math-errno>")
 set_source_files_properties(engine_cpu.c PROPERTIES COMPILE_OPTIONS -O3)
 
-add_executable(spillway-molecule main.c)
-target_link_libraries(spillway-molecule PRIVATE molecule)
-set_target_properties(spillway-molecule PROPERTIES LINKER_LANGUAGE CXX)
-install(TARGETS spillway-molecule)
-
 if(SPILLWAY_HAVE_NVCC)
-  target_sources(spillway-molecule PRIVATE engine_cuda.c kernel.cu)
-  target_compile_options(spillway-molecule PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>)
+  add_library(molecule_gpu OBJECT engine_cuda.c kernel.cu)
+  target_compile_options(molecule_gpu PRIVATE $<$<COMPILE_LANGUAGE:CUDA>:--fmad=false>)
   # The static runtime opens the driver on first use, so the program starts where there is none.
-  target_link_libraries(spillway-molecule PRIVATE CUDA::cudart_static)
+  target_link_libraries(molecule_gpu PUBLIC CUDA::cudart_static)
 else()
-  target_sources(spillway-molecule PRIVATE engine_no_cuda.c)
+  add_library(molecule_gpu OBJECT engine_no_cuda.c)
+endif()
+target_link_libraries(molecule_gpu PUBLIC molecule)
+
+option(SPILLWAY_MPI "Let spillway-molecule run under mpirun, if MPI is found" ON)
+if(SPILLWAY_MPI)
+  find_package(MPI 3.0 QUIET COMPONENTS C)
+endif()
+add_library(molecule_main OBJECT main.c)
+add_library(molecule_alone OBJECT ranks_alone.c)
+target_link_libraries(molecule_main PUBLIC molecule)
+target_link_libraries(molecule_alone PUBLIC molecule)
+if(MPI_C_FOUND)
+  add_library(molecule_mpi OBJECT ranks_mpi.c)
+  target_link_libraries(molecule_mpi PUBLIC molecule MPI::MPI_C)
+else()
+  message(STATUS "No MPI: spillway-molecule will run as one process only")
+endif()
+
+# molecule_program(NAME DIRECTORY GPU_PATH) links NAME, and with MPI also NAME-mpi, to which NAME
+# hands over under mpirun.
+function(molecule_program name directory gpu_path)
+  add_executable(${name})
+  target_link_libraries(${name} PRIVATE molecule_main molecule_alone ${gpu_path})
+  set(programs ${name})
+  if(TARGET molecule_mpi)
+    add_executable(${name}-mpi)
+    target_link_libraries(${name}-mpi PRIVATE molecule_main molecule_mpi ${gpu_path})
+    add_dependencies(${name} ${name}-mpi)
+    list(APPEND programs ${name}-mpi)
+  endif()
+  set_target_properties(${programs} PROPERTIES
+    LINKER_LANGUAGE CXX RUNTIME_OUTPUT_DIRECTORY ${directory})
+endfunction()
+
+molecule_program(spillway-molecule ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} molecule_gpu)
+install(TARGETS spillway-molecule)
+if(MPI_C_FOUND)
+  install(TARGETS spillway-molecule-mpi)
 endif()

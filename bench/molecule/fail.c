@@ -1,13 +1,17 @@
 #include "fail.h"
 
+#include "ranks.h"
 #include <stdarg.h>
 #include <stdio.h>
 
 void complain(const char *format, ...) {
+    char message[8192], who[32] = "";
     va_list arguments;
     va_start(arguments, format);
-    fputs("spillway-molecule: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    vsnprintf(message, sizeof message, format, arguments);
     va_end(arguments);
+    if (ranks_place().ranks > 1)
+        snprintf(who, sizeof who, "rank %u: ", ranks_place().rank);
+    /* In one piece, or the lines of several ranks would run together. */
+    fprintf(stderr, "spillway-molecule: %s%s\n", who, message);
 }

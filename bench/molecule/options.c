@@ -1,12 +1,15 @@
 #include "options.h"
 
 #include "fail.h"
+#include "ranks.h"
 #include "structure.h"
 #include <ctype.h>
 #include <popt.h>
 #include <sched.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum {
     DEFAULT_STEPS = 10,
@@ -19,6 +22,10 @@ enum {
     FLAG_ATOMS = 1,
     FLAG_STEPS,
     FLAG_THREADS,
+    FLAG_INFO,
+    FLAG_HELP,
+    FLAG_USAGE,
+    FLAG_VERSION,
     FLAG_POOL, /* and up: an index into pool_flags */
 };
 
@@ -31,7 +38,7 @@ static const struct {
     {"disk", "disk", "SIZE", "most file space; 0 turns the disk tier off"},
     {"dir", "dir", "DIR", "where the spill file goes"},
     {"backend", "backend", "NAME", "auto, managed, vmm or host"},
-    {"device", "device", "N", "which GPU to use"},
+    {"device", "device", "N", "which GPU to use; by default, ranks take them in turn"},
     {"policy", "policy", "NAME", "paging policy: a name, or a path to a .so"},
     {"prefetch", "prefetch", "on|off", "move pages ahead of need"},
     {"page", "page", "SIZE", "the unit that moves: 2M to 1G"},
@@ -56,29 +63,45 @@ static bool set_flag(options *settings, int flag, char *text) {
         int index = flag - FLAG_POOL;
         free(settings->pool_text[index]);
         settings->pool_text[index] = text;
+        settings->device_given |= !strcmp(pool_flags[index].option, "device");
         return succeeded(spw_options_set(&settings->pool, pool_flags[index].option, text));
     }
     bool valid = false;
     if (flag == FLAG_ATOMS)
         valid = parse_count("atoms", text, 1, MAX_ATOMS, &settings->atoms);
     else if (flag == FLAG_STEPS)
-        valid = parse_count("steps", text, 0, MAX_STEPS, &settings->steps);
+        valid = parse_count("steps", text, 0, MAX_STEPS, &settings->task.steps);
     else
         valid = parse_count("threads", text, 1, MAX_THREADS, &settings->threads);
     free(text);
     return valid;
 }
 
+/* popt's own --help would exit, behind the back of MPI. */
+static void answer(poptContext parser, int flag) {
+    if (flag == FLAG_HELP)
+        poptPrintHelp(parser, stdout, 0);
+    else if (flag == FLAG_USAGE)
+        poptPrintUsage(parser, stdout, 0);
+    else
+        printf("spillway-molecule %s\n", spw_version());
+}
+
 static bool read_arguments(options *settings, poptContext parser) {
     int flag = 0;
     while ((flag = poptGetNextOpt(parser)) > 0) {
-        if (!set_flag(settings, flag, poptGetOptArg(parser)))
+        if (flag == FLAG_HELP || flag == FLAG_USAGE || flag == FLAG_VERSION) {
+            answer(parser, flag);
+            settings->task.kind = TASK_NONE;
+            return true;
+        }
+        if (flag == FLAG_INFO)
+            settings->task.kind = TASK_DESCRIBE;
+        else if (!set_flag(settings, flag, poptGetOptArg(parser)))
             return false;
     }
     if (flag != -1)
         return FAIL("%s: %s; see --help", poptBadOption(parser, 0), poptStrerror(flag));
-    if (settings->version)
-        return true;
     const char *path = poptGetArg(parser);
     if (!path == !settings->atoms)
         return FAIL("give either a PDB or mmCIF file or --atoms N; see --help");
@@ -88,15 +111,19 @@ static bool read_arguments(options *settings, poptContext parser) {
     return !path || settings->path || FAIL("out of memory");
 }
 
+/* mpirun may have bound this rank to CPUs of its own, or have left all ranks free to use any. */
 static uint32_t default_threads(void) {
     cpu_set_t cpus;
-    int count = sched_getaffinity(0, sizeof cpus, &cpus) ? MAX_DEFAULT_THREADS : CPU_COUNT(&cpus);
+    long count = sched_getaffinity(0, sizeof cpus, &cpus) ? MAX_DEFAULT_THREADS : CPU_COUNT(&cpus);
+    long share = sysconf(_SC_NPROCESSORS_ONLN) / ranks_place().local_ranks;
+    if (count > share)
+        count = share > 1 ? share : 1;
     return count < MAX_DEFAULT_THREADS ? (uint32_t)count : MAX_DEFAULT_THREADS;
 }
 
 bool options_parse(options *settings, int argc, const char **argv) {
     *settings = (options){
-        .steps = DEFAULT_STEPS,
+        .task.steps = DEFAULT_STEPS,
         .threads = default_threads(),
         .pool = {.struct_size = sizeof settings->pool},
     };
@@ -111,17 +138,19 @@ bool options_parse(options *settings, int argc, const char **argv) {
         {"atoms", 0, POPT_ARG_STRING, NULL, FLAG_ATOMS, "generate a molecule of N atoms", "N"},
         {"steps", 0, POPT_ARG_STRING, NULL, FLAG_STEPS, "steps of dynamics (default: 10)", "N"},
         {"threads", 0, POPT_ARG_STRING, NULL, FLAG_THREADS, "default: one a CPU, up to 16", "N"},
-        {"info", 0, POPT_ARG_NONE, &settings->info, 0, "only describe the structure", NULL},
+        {"info", 0, POPT_ARG_NONE, NULL, FLAG_INFO, "only describe the structure", NULL},
         {"json", 0, POPT_ARG_NONE, &settings->json, 0, "print the results as JSON", NULL},
         {"quiet", 0, POPT_ARG_NONE, &settings->quiet, 0, "show no progress", NULL},
-        {"version", 0, POPT_ARG_NONE, &settings->version, 0, "print the version", NULL},
+        {"version", 0, POPT_ARG_NONE, NULL, FLAG_VERSION, "print the version", NULL},
+        {"help", '?', POPT_ARG_NONE, NULL, FLAG_HELP, "show this text", NULL},
+        {"usage", 0, POPT_ARG_NONE, NULL, FLAG_USAGE, "list the options in brief", NULL},
         {NULL, 0, POPT_ARG_INCLUDE_TABLE, pool, 0,
          "Memory (each overrides SPILLWAY_<NAME>):", NULL},
-        POPT_AUTOHELP POPT_TABLEEND};
+        POPT_TABLEEND};
     poptContext parser = poptGetContext(NULL, argc, argv, flags, 0);
     poptSetOtherOptionHelp(parser, "[OPTION...] FILE | --atoms N\n"
                                    "Simulates a PDB or mmCIF structure, with statistics on every "
-                                   "pair of atoms.\n");
+                                   "pair of atoms.\nUnder mpirun, the ranks split the pairs.\n");
     bool parsed = read_arguments(settings, parser);
     poptFreeContext(parser);
     return parsed;

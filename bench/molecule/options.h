@@ -9,17 +9,28 @@ enum {
     POOL_FLAGS = 13
 };
 
+/* What every rank must agree on. */
+typedef struct task {
+    enum {
+        TASK_SIMULATE,
+        TASK_DESCRIBE, /* --info */
+        TASK_NONE,     /* --help, --usage and --version, which options_parse() has answered */
+    } kind;
+    uint32_t steps;
+} task;
+
 typedef struct options {
+    task task;
     char *path;     /* NULL to generate a molecule */
     uint32_t atoms; /* to generate */
-    uint32_t steps;
     uint32_t threads;
-    int json, info, quiet, version;
+    int json, quiet;
+    bool device_given; /* which `pool` cannot say of device 0 */
     spw_options pool;
     char *pool_text[POOL_FLAGS]; /* what the strings in `pool` point to */
 } options;
 
-/* Exits after --help. Call options_free() after a failure too. */
+/* Call options_free() after a failure too. */
 bool options_parse(options *settings, int argc, const char **argv);
 void options_free(options *settings);
 

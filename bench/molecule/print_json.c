@@ -44,11 +44,11 @@ static json_t *tier_json(const spw_tier_stats *tier) {
     return built(&object);
 }
 
-static json_t *stats_json(const spw_stats *stats) {
+static json_t *stats_json(const spw_stats *stats, const rank_record *names) {
     static const char *const tiers[SPW_TIERS] = {"vram", "ram", "disk"};
     builder object = {json_object(), false};
-    put(&object, "backend", json_string(stats->backend));
-    put(&object, "policy", json_string(stats->policy));
+    put(&object, "backend", json_string(names->backend));
+    put(&object, "policy", json_string(names->policy));
     put(&object, "fast_tier", json_string(tiers[stats->fast_tier]));
     PUT_FIELD(&object, stats, page_bytes);
     for (int tier = 0; tier < SPW_TIERS; tier++)
@@ -67,6 +67,21 @@ static json_t *stats_json(const spw_stats *stats) {
     PUT_FIELD(&object, stats, move_failures);
     PUT_FIELD(&object, stats, vram_overhead_bytes);
     return built(&object);
+}
+
+static json_t *ranks_json(const results *found) {
+    builder array = {json_array(), false};
+    for (const rank_record *rank = found->rank; rank < found->rank + found->ranks; rank++) {
+        builder object = {json_object(), false};
+        put(&object, "host", json_string(rank->host));
+        put(&object, "device",
+            rank->stats.fast_tier == SPW_TIER_VRAM ? json_integer(rank->device) : json_null());
+        put(&object, "engine", json_string(rank->engine));
+        PUT_FIELD(&object, rank, pairs);
+        put(&object, "stats", stats_json(&rank->stats, rank));
+        append(&array, built(&object));
+    }
+    return built(&array);
 }
 
 static json_t *passes_json(const results *found) {
@@ -105,10 +120,11 @@ static void put_results(builder *object, const structure *molecule, const result
     PUT_FIELD(object, found, pairs);
     PUT_FIELD(object, found, table_bytes);
     PUT_FIELD(object, found, tile_bytes);
-    put(object, "engine", json_string(found->engine));
+    put(object, "engine", json_string(found->rank[0].engine));
     put(object, "seconds", json_real(found->seconds));
     put(object, "passes", passes_json(found));
-    put(object, "stats", stats_json(&found->stats));
+    put(object, "stats", stats_json(&found->stats, &found->rank[0]));
+    put(object, "ranks", ranks_json(found));
     put(object, "residues", residues_json(molecule, found));
 }
 

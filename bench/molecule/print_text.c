@@ -53,14 +53,30 @@ static void print_memory(const results *found) {
     static const char *const names[SPW_TIERS] = {"VRAM", "RAM", "disk"};
     const spw_stats *stats = &found->stats;
     printf("\n%u passes in %.2f s, %.2f s of it stalled (%s; %s back end; %s policy)\n",
-           found->passes, found->seconds, (double)stats->stall_ns * 1e-9, found->engine,
-           stats->backend, stats->policy);
+           found->passes, found->seconds, (double)stats->stall_ns * 1e-9, found->rank[0].engine,
+           found->rank[0].backend, found->rank[0].policy);
     printf("  %-4s %11s %11s %11s %11s\n", "", "budget", "peak", "moved in", "moved out");
     for (uint64_t tier = stats->fast_tier; tier < SPW_TIERS; tier++) {
         const spw_tier_stats *use = &stats->tier[tier];
         printf("  %-4s %11s %11s %11s %11s\n", names[tier], format_size(use->budget_bytes).text,
                format_size(use->peak_bytes).text, format_size(use->bytes_in).text,
                format_size(use->bytes_out).text);
+    }
+}
+
+/* One slow rank sets the pace for all, and this shows which. */
+static void print_ranks(const results *found) {
+    printf("\n%u ranks, added up above\n", found->ranks);
+    printf("  %4s %-6s %11s %11s %9s  %s\n", "rank", "on", "peak there", "moved in", "stalled",
+           "host");
+    for (uint32_t i = 0; i < found->ranks; i++) {
+        const rank_record *rank = &found->rank[i];
+        const spw_tier_stats *fast = &rank->stats.tier[rank->stats.fast_tier];
+        char where[16] = "CPU";
+        if (rank->stats.fast_tier == SPW_TIER_VRAM)
+            snprintf(where, sizeof where, "GPU %u", rank->device);
+        printf("  %4u %-6s %11s %11s %7.2f s  %s\n", i, where, format_size(fast->peak_bytes).text,
+               format_size(fast->bytes_in).text, (double)rank->stats.stall_ns * 1e-9, rank->host);
     }
 }
 
@@ -78,5 +94,7 @@ bool print_text(const structure *molecule, const results *found) {
     if (found->steps && !print_flexibility(molecule, found))
         return false;
     print_memory(found);
+    if (found->ranks > 1)
+        print_ranks(found);
     return true;
 }

@@ -1,6 +1,7 @@
 #include "progress.h"
 
 #include "fail.h"
+#include "ranks.h"
 #include <stdio.h>
 #include <time.h>
 #include <unistd.h>
@@ -51,26 +52,41 @@ static void show_pass(const progress *meter, const pass_record *pass) {
 
 bool progress_end_pass(progress *meter, const char *kind) {
     results *found = meter->found;
-    spw_stats *after = &found->stats;
+    spw_stats after = {.struct_size = sizeof after};
     const spw_stats *before = &meter->before;
-    after->struct_size = sizeof *after;
-    if (!succeeded(spw_get_stats(meter->pool, after)))
+    if (!succeeded(spw_get_stats(meter->pool, &after)))
         return false;
+    uint64_t fast = after.fast_tier, disk = SPW_TIER_DISK;
+    enum {
+        STALL,
+        IN,
+        OUT,
+        READ,
+        WRITTEN,
+        COUNTERS
+    };
+    uint64_t change[COUNTERS] = {
+        [STALL] = after.stall_ns - before->stall_ns,
+        [IN] = after.tier[fast].bytes_in - before->tier[fast].bytes_in,
+        [OUT] = after.tier[fast].bytes_out - before->tier[fast].bytes_out,
+        [READ] = after.tier[disk].bytes_out - before->tier[disk].bytes_out,
+        [WRITTEN] = after.tier[disk].bytes_in - before->tier[disk].bytes_in,
+    };
+    ranks_sum(change, COUNTERS);
     double end = now();
-    uint64_t fast = after->fast_tier, disk = SPW_TIER_DISK;
     pass_record *pass = &found->pass[found->passes++];
     *pass = (pass_record){
         .kind = kind,
         .seconds = end - meter->pass_start,
-        .stall_seconds = 1e-9 * (double)(after->stall_ns - before->stall_ns),
-        .bytes_in = after->tier[fast].bytes_in - before->tier[fast].bytes_in,
-        .bytes_out = after->tier[fast].bytes_out - before->tier[fast].bytes_out,
-        .disk_bytes_read = after->tier[disk].bytes_out - before->tier[disk].bytes_out,
-        .disk_bytes_written = after->tier[disk].bytes_in - before->tier[disk].bytes_in,
+        .stall_seconds = 1e-9 * (double)change[STALL] / ranks_place().ranks,
+        .bytes_in = change[IN],
+        .bytes_out = change[OUT],
+        .disk_bytes_read = change[READ],
+        .disk_bytes_written = change[WRITTEN],
     };
     found->seconds += pass->seconds;
     meter->pass_start = end;
-    meter->before = *after;
+    meter->before = after;
     if (meter->show)
         show_pass(meter, pass);
     return true;

@@ -20,7 +20,7 @@ bool progress_start(progress *meter, spw_pool *pool, results *found, uint32_t pa
 /* A table_progress_fn, whose context is the meter. */
 void progress_tiles(void *context, uint32_t done, uint32_t tiles);
 
-/* Records the pass that has just ended, and the pool's statistics. */
+/* Collective. Records the pass, which ends when the last rank has finished it. */
 bool progress_end_pass(progress *meter, const char *kind);
 
 #endif

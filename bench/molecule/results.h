@@ -6,16 +6,23 @@
 #include <spillway/spillway.h>
 
 typedef struct pass_record {
-    const char *kind; /* "start", "update" or "read" */
-    double seconds;   /* with the dynamics before it */
-    double stall_seconds;
+    const char *kind;             /* "start", "update" or "read" */
+    double seconds;               /* with the dynamics before it */
+    double stall_seconds;         /* the mean of the ranks */
     uint64_t bytes_in, bytes_out; /* of the fast tier */
     uint64_t disk_bytes_read, disk_bytes_written;
 } pass_record;
 
+/* It goes between processes, so the names in `stats` are copied out and those pointers cleared. */
+typedef struct rank_record {
+    char host[72], engine[128], backend[32], policy[64];
+    uint32_t device;
+    uint64_t pairs;
+    spw_stats stats;
+} rank_record;
+
+/* Of the whole job. Only rank 0 has `flexibility`, `rank` and `stats`. */
 typedef struct results {
-    char engine[128];
-    char backend[32], policy[64]; /* what `stats` points to, since it outlives the pool */
     uint32_t steps;
     uint64_t pairs, table_bytes, tile_bytes;
     uint64_t contacts;
@@ -25,8 +32,14 @@ typedef struct results {
     uint32_t passes;
     pass_record *pass;
     double seconds; /* of all passes */
-    spw_stats stats;
+    uint32_t ranks;
+    rank_record *rank;
+    spw_stats stats; /* the ranks' added up, but for `stall_ns`, which is their mean */
 } results;
+
+/* Collective. Fills in `ranks`, `rank` and `stats`; `mine` lacks only what the pool can say. */
+bool results_gather(results *found, rank_record *mine, spw_pool *pool);
+void results_free(results *found);
 
 /* With `found` NULL, these describe the structure alone. */
 bool print_text(const structure *molecule, const results *found);

@@ -2,7 +2,9 @@
 
 #include "dynamics.h"
 #include "fail.h"
+#include "pool.h"
 #include "progress.h"
+#include "ranks.h"
 #include "table.h"
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,6 +12,7 @@
 
 typedef struct simulation {
     spw_pool *pool;
+    uint32_t device;
     team *threads;
     engine *engine;
     table pairs;
@@ -17,30 +20,23 @@ typedef struct simulation {
     progress meter;
 } simulation;
 
-/* The pool reads SPILLWAY_DEVICE if no flag is given, and the kernels must run on the same GPU. */
-static int pool_device(const options *settings) {
-    const char *text = getenv("SPILLWAY_DEVICE");
-    return settings->pool.device || !text ? (int)settings->pool.device
-                                          : (int)strtol(text, NULL, 10);
-}
-
 /* The pool has chosen a back end, and the work goes where its fast tier is. */
-static engine *open_engine(const simulation *run, const options *settings, uint32_t atoms) {
+static engine *open_engine(const simulation *run, uint32_t atoms) {
     spw_stats stats = {.struct_size = sizeof stats};
     if (!succeeded(spw_get_stats(run->pool, &stats)))
         return NULL;
     return stats.fast_tier == SPW_TIER_VRAM
-               ? engine_open_cuda(run->pool, pool_device(settings), atoms)
+               ? engine_open_cuda(run->pool, (int)run->device, atoms)
                : engine_open_cpu(run->threads, cpu_kernel_at(0), atoms);
 }
 
 static bool set_up(simulation *run, const structure *molecule, const options *settings) {
-    if (!succeeded(spw_pool_create(&settings->pool, &run->pool)))
+    if (!pool_open(settings, &run->pool, &run->device))
         return false;
     run->threads = team_create(settings->threads);
     if (!run->threads)
         return false;
-    run->engine = open_engine(run, settings, molecule->atoms);
+    run->engine = open_engine(run, molecule->atoms);
     return run->engine && table_allocate(&run->pairs, run->pool, run->engine, molecule->atoms) &&
            dynamics_start(&run->motion, molecule);
 }
@@ -74,16 +70,17 @@ static bool run_steps(simulation *run, uint32_t steps) {
 }
 
 static bool prepare_results(simulation *run, const options *settings, results *found) {
-    uint32_t passes = settings->steps ? settings->steps + 1 : 2;
-    snprintf(found->engine, sizeof found->engine, "%s", run->engine->name);
-    found->steps = settings->steps;
-    found->pairs = run->pairs.pairs;
-    found->table_bytes = run->pairs.pairs * PAIR_BYTES;
+    found->steps = settings->task.steps;
+    uint32_t passes = found->steps ? found->steps + 1 : 2;
+    found->pairs = pairs_before_row(run->pairs.atoms, run->pairs.atoms);
+    found->table_bytes = found->pairs * PAIR_BYTES;
     found->tile_bytes = run->pairs.tile_pairs * PAIR_BYTES;
     found->pass = calloc(passes, sizeof *found->pass);
     if (!found->pass)
         return FAIL("out of memory");
-    bool show = !settings->quiet && (!settings->json || isatty(STDERR_FILENO));
+    bool show =
+        ranks_place().rank == 0 && !settings->quiet && (!settings->json || isatty(STDERR_FILENO));
+    ranks_wait(); /* so that the first pass is not charged with another rank's setting up */
     return progress_start(&run->meter, run->pool, found, passes, show);
 }
 
@@ -105,31 +102,28 @@ static double distance_sum(const pair_totals *totals) {
 static bool collect_results(const simulation *run, const structure *molecule, results *found) {
     pair_totals totals = {0};
     uint64_t *atom_variance = calloc(molecule->atoms, sizeof *atom_variance);
-    found->flexibility = calloc(molecule->residues, sizeof *found->flexibility);
+    found->flexibility = calloc(molecule->residues + 1, sizeof *found->flexibility);
     bool collected = ((atom_variance && found->flexibility) || FAIL("out of memory")) &&
                      run->engine->collect(run->engine, &totals, atom_variance);
+    if (collected) { /* Sums of integers, so the number of ranks changes no digit. */
+        ranks_sum((uint64_t *)&totals, sizeof totals / sizeof(uint64_t));
+        ranks_sum(atom_variance, molecule->atoms);
+    }
     for (uint32_t i = 0; collected && i < molecule->residues; i++)
         found->flexibility[i] = flexibility(&molecule->residue[i], atom_variance, molecule->atoms);
     free(atom_variance);
     found->contacts = totals.contacts;
     found->distance_sum = distance_sum(&totals);
     found->checksum = totals.checksum;
-    snprintf(found->backend, sizeof found->backend, "%s", found->stats.backend);
-    snprintf(found->policy, sizeof found->policy, "%s", found->stats.policy);
-    found->stats.backend = found->backend;
-    found->stats.policy = found->policy;
-    return collected;
+    rank_record mine = {.device = run->device, .pairs = run->pairs.pairs};
+    snprintf(mine.engine, sizeof mine.engine, "%s", run->engine->name);
+    return collected && results_gather(found, &mine, run->pool);
 }
 
 bool simulate(const structure *molecule, const options *settings, results *found) {
     simulation run = {0};
     bool finished = set_up(&run, molecule, settings) && prepare_results(&run, settings, found) &&
-                    run_steps(&run, settings->steps) && collect_results(&run, molecule, found);
+                    run_steps(&run, found->steps) && collect_results(&run, molecule, found);
     tear_down(&run);
     return finished;
-}
-
-void results_free(results *found) {
-    free(found->flexibility);
-    free(found->pass);
 }

@@ -5,8 +5,7 @@
 #include "options.h"
 #include "results.h"
 
-/* `found` starts out zeroed. Call results_free() after a failure too. */
+/* Collective. `found` starts out zeroed. Call results_free() after a failure too. */
 bool simulate(const structure *molecule, const options *settings, results *found);
-void results_free(results *found);
 
 #endif

@@ -3,10 +3,13 @@
  * 1. Cut the array into movable tiles, which can reach the disk on every back end.
  * 2. Around the work on a tile, acquire it and release it, saying how it is used.
  * 3. Visit the tiles in the same order each time. The policy learns the order, and fetches and
- *    writes ahead by itself. */
+ *    writes ahead by itself.
+ *
+ * Under MPI nothing here changes but the range of pairs: each rank pages its own part. */
 #include "table.h"
 
 #include "fail.h"
+#include "ranks.h"
 #include <stdlib.h>
 
 #define MIB (1024.0 * 1024.0)
@@ -38,19 +41,24 @@ static bool might_fit(const table *pairs, const spw_stats *stats) {
     for (int tier = 0; tier < SPW_TIERS; tier++)
         room += (double)stats->tier[tier].budget_bytes;
     return bytes <= room ||
-           FAIL("the table of %u atoms takes %.1f MiB, but the budgets are %.0f MiB of VRAM, %.0f "
+           FAIL("%s table of %u atoms takes %.1f MiB, but the budgets are %.0f MiB of VRAM, %.0f "
                 "MiB of RAM and %.0f MiB of disk; raise --disk or --ram, or choose another --dir",
-                pairs->atoms, bytes / MIB, (double)stats->tier[SPW_TIER_VRAM].budget_bytes / MIB,
+                ranks_place().ranks > 1 ? "its part of the" : "the", pairs->atoms, bytes / MIB,
+                (double)stats->tier[SPW_TIER_VRAM].budget_bytes / MIB,
                 (double)stats->tier[SPW_TIER_RAM].budget_bytes / MIB,
                 (double)stats->tier[SPW_TIER_DISK].budget_bytes / MIB);
 }
 
 bool table_allocate(table *pairs, spw_pool *pool, engine *worker, uint32_t atoms) {
+    /* Split by pairs, not by rows or tiles, so that the parts are equal at any size. */
+    rank_place place = ranks_place();
+    uint64_t all = pairs_before_row(atoms, atoms), first = all * place.rank / place.ranks;
     *pairs = (table){
         .pool = pool,
         .engine = worker,
         .atoms = atoms,
-        .pairs = pairs_before_row(atoms, atoms),
+        .first_pair = first,
+        .pairs = all * (place.rank + 1) / place.ranks - first,
     };
     spw_stats stats = {.struct_size = sizeof stats};
     if (!succeeded(spw_get_stats(pool, &stats)) || !might_fit(pairs, &stats))
@@ -95,7 +103,7 @@ static bool visit_tile(const table *pairs, uint32_t index, uint32_t work) {
         .weight = 1 / (float)pairs->samples,
         .atoms = pairs->atoms,
         .pairs = pairs_in_tile(pairs, index),
-        .first_pair = (uint64_t)index * pairs->tile_pairs,
+        .first_pair = pairs->first_pair + (uint64_t)index * pairs->tile_pairs,
         .tile = range.data, /* good for this lease only */
     };
     bool queued = pairs->engine->run(pairs->engine, job);

@@ -10,7 +10,7 @@ typedef struct table {
     spw_pool *pool;
     engine *engine;
     uint32_t atoms;
-    uint64_t pairs;
+    uint64_t first_pair, pairs; /* this rank's part */
     uint64_t samples;
     uint32_t tile_pairs; /* in every tile but the last */
     uint32_t tiles;
@@ -20,7 +20,7 @@ typedef struct table {
 /* Hears that `done` of the tiles have had their work queued. */
 typedef void table_progress_fn(void *context, uint32_t done, uint32_t tiles);
 
-/* Call table_free() after a failure too. */
+/* Allocates this rank's part, which may be empty. Call table_free() after a failure too. */
 bool table_allocate(table *pairs, spw_pool *pool, engine *worker, uint32_t atoms);
 void table_free(table *pairs);
 

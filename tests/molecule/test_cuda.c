@@ -80,6 +80,9 @@ Test(cuda, the_work_follows_the_pool) {
     setenv("SPILLWAY_DEVICE", "1", 1);
     second = RUN_JSON(EMULATED_PROGRAM, "--atoms 300 --backend vmm");
     expect_same_answers(cpu, second, "SPILLWAY_DEVICE=1");
+    cr_expect_eq(number_at(second, "ranks.0.device"), 1);
+    json_t *first = RUN_JSON(EMULATED_PROGRAM, "--atoms 300 --backend vmm --device 0");
+    cr_expect_eq(number_at(first, "ranks.0.device"), 0, "a flag beats the environment");
     unsetenv("SPILLWAY_DEVICE");
 
     setenv("CUDA_EMULATOR_GPUS", "0", 1);
