@@ -37,6 +37,7 @@ static const struct {
     {"vram-total", "vram_total", "SIZE", "most VRAM for the whole process"},
     {"disk", "disk", "SIZE", "most file space; 0 turns the disk tier off"},
     {"dir", "dir", "DIR", "where the spill file goes"},
+    {"group", "group", "NAME", "share the budgets; \"job\" shares them among the ranks"},
     {"backend", "backend", "NAME", "auto, managed, vmm or host"},
     {"device", "device", "N", "which GPU to use; by default, ranks take them in turn"},
     {"policy", "policy", "NAME", "paging policy: a name, or a path to a .so"},

@@ -6,7 +6,7 @@
 #include <stdbool.h>
 
 enum {
-    POOL_FLAGS = 13
+    POOL_FLAGS = 14
 };
 
 /* What every rank must agree on. */

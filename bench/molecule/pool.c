@@ -1,5 +1,6 @@
 /* The ranks on a machine differ in two settings: the GPU and the trace file. Nothing is done here
- * about RAM or disk, because Spillway sees that it is under a launcher and shares those out. */
+ * about RAM or disk, because Spillway sees the launcher and shares a default budget, or one from
+ * the environment, among them. */
 #include "pool.h"
 
 #include "fail.h"

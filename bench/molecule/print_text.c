@@ -55,10 +55,12 @@ static void print_memory(const results *found) {
     printf("\n%u passes in %.2f s, %.2f s of it stalled (%s; %s back end; %s policy)\n",
            found->passes, found->seconds, (double)stats->stall_ns * 1e-9, found->rank[0].engine,
            found->rank[0].backend, found->rank[0].policy);
-    printf("  %-4s %11s %11s %11s %11s\n", "", "budget", "peak", "moved in", "moved out");
+    printf("  %-4s %11s %11s %11s %11s\n", "", found->ranks > 1 ? "rank budget" : "budget", "peak",
+           "moved in", "moved out");
     for (uint64_t tier = stats->fast_tier; tier < SPW_TIERS; tier++) {
         const spw_tier_stats *use = &stats->tier[tier];
-        printf("  %-4s %11s %11s %11s %11s\n", names[tier], format_size(use->budget_bytes).text,
+        printf("  %-4s %11s %11s %11s %11s\n", names[tier],
+               format_size(found->rank[0].stats.tier[tier].budget_bytes).text,
                format_size(use->peak_bytes).text, format_size(use->bytes_in).text,
                format_size(use->bytes_out).text);
     }
@@ -66,7 +68,7 @@ static void print_memory(const results *found) {
 
 /* One slow rank sets the pace for all, and this shows which. */
 static void print_ranks(const results *found) {
-    printf("\n%u ranks, added up above\n", found->ranks);
+    printf("\n%u ranks, whose peaks and moves are added up above\n", found->ranks);
     printf("  %4s %-6s %11s %11s %9s  %s\n", "rank", "on", "peak there", "moved in", "stalled",
            "host");
     for (uint32_t i = 0; i < found->ranks; i++) {

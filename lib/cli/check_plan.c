@@ -59,6 +59,7 @@ spw_pool *check_pool(const check_plan *plan, uint64_t fast_bytes, uint64_t ram_b
         options.vram = fast_bytes;
     options.ram = as_option(plan->gpu ? least(ram_bytes, plan->limit[SPW_TIER_RAM]) : fast_bytes);
     options.trace = "off";
+    options.group = "off"; /* or a check would take from the running jobs, or wait for them */
     if (!options.log)
         options.log = SPW_LOG_OFF; /* spilling and thrashing are the point here */
     spw_pool *pool = NULL;

@@ -49,6 +49,7 @@ static void parse(int argc, char **argv, doctor *self) {
         POOL_FLAG("ram", "SIZE", "most RAM to hold"),
         POOL_FLAG("disk", "SIZE", "most file space; 0 turns the tier off"),
         POOL_FLAG("dir", "PATH", "where the spill file goes"),
+        POOL_FLAG("group", "NAME", "share the budgets with the other jobs of this name"),
         POOL_FLAG("page", "SIZE", "the unit that moves"),
         POOL_FLAG("policy", "NAME", "the paging policy"),
         POOL_FLAG("prefetch", "on|off", "whether to fetch ahead"),
@@ -121,6 +122,7 @@ static bool run_checks(const doctor *self, json_t *report) {
 /* Returns whether a pool could be made. */
 static bool survey(const doctor *self, json_t *report) {
     survey_system(report);
+    survey_jobs(report, self->options.group);
     json_t *found = run(self, "survey", survey_machine, &self->options);
     json_object_update(report, json_object_get(found, "machine"));
     json_object_set(report, "problem",

@@ -9,6 +9,8 @@ int doctor_main(int argc, char **argv);
 /* survey.c */
 /* Adds `version`, `system` and `environment`. Does not touch the driver. */
 void survey_system(json_t *report);
+/* Adds `jobs`. `group` is the flag's value, or NULL. */
+void survey_jobs(json_t *report, const char *group);
 /* A job on an spw_options, which finds `cuda`, `gpus`, `ram`, `disk` and `backend`. */
 job_fn survey_machine;
 

@@ -75,6 +75,19 @@ static void print_disk(const json_t *disk) {
                report_flag(disk, "direct_io") ? "direct" : "buffered");
 }
 
+static void print_jobs(const json_t *jobs) {
+    unsigned pools = (unsigned)report_number(jobs, "pools");
+    if (*report_string(jobs, "problem"))
+        printf("Jobs      cannot share budgets or be watched: %s\n",
+               report_string(jobs, "problem"));
+    else if (pools)
+        printf("Jobs      %u pool%s of yours, holding %s of RAM; see spillway top\n", pools,
+               pools == 1 ? "" : "s", SIZE_OF(jobs, "ram_bytes"));
+    if (*report_string(jobs, "group"))
+        printf("Group     %s: its budgets are shared; pools in it now: %u\n",
+               report_string(jobs, "group"), (unsigned)report_number(jobs, "pools_in_group"));
+}
+
 void print_survey(const json_t *report) {
     print_system(report);
     const json_t *backend = json_object_get(report, "backend"),
@@ -88,6 +101,7 @@ void print_survey(const json_t *report) {
         print_gpu(json_array_get(gpus, i));
     print_ram(report);
     print_disk(json_object_get(report, "disk"));
+    print_jobs(json_object_get(report, "jobs"));
     printf("Back end  %s%s: %s\n", report_string(backend, "name"),
            report_flag(backend, "usable") ? "" : " cannot be used",
            report_string(backend, "reason"));

@@ -1,8 +1,9 @@
-/* The spillway command. `doctor` is built in; `bench` is the program spillway-bench. */
+/* The spillway command. `bench` is the program spillway-bench; the rest are built in. */
 #include "doctor.h"
 #include "flags.h"
 #include "launch.h"
 #include "report.h"
+#include "top.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -18,6 +19,8 @@ static const char USAGE[] =
     "Commands:\n"
     "  run        run a program, such as a TensorFlow script, with its memory paged\n"
     "  build      compile the TensorFlow adapter ahead of its first use\n"
+    "  top        watch your running jobs: memory by tier, transfers and stalls\n"
+    "  limit      change a running job's budgets\n"
     "  doctor     say what this machine can do; with --check, test it\n"
     "  bench      compare paging policies on traces or built-in workloads\n"
     "\n"
@@ -63,6 +66,14 @@ int main(int argc, char **argv) {
         argv[1] = "spillway doctor";
         return report_finish(doctor_main(argc - 1, argv + 1));
     }
+    if (is(command, "top")) {
+        argv[1] = "spillway top";
+        return report_finish(top_main(argc - 1, argv + 1));
+    }
+    if (is(command, "limit")) {
+        argv[1] = "spillway limit";
+        return report_finish(limit_main(argc - 1, argv + 1));
+    }
     if (is(command, "run")) {
         argv[1] = "spillway run";
         return launch_run(argc - 1, argv + 1);
@@ -77,7 +88,8 @@ int main(int argc, char **argv) {
     else if (is(command, "--version"))
         printf("spillway %s\n", spw_version());
     else
-        flags_refuse("\"%s\" is not a command; the commands are run, build, doctor and bench",
+        flags_refuse("\"%s\" is not a command; the commands are run, build, top, limit, "
+                     "doctor and bench",
                      command);
     return report_finish(0);
 }

@@ -1,11 +1,14 @@
 /* Gathers the facts of the doctor's report. */
 #include "doctor.h"
+#include "plain.h"
 #include "report.h"
 
 #include <gnu/libc-version.h>
 #include <sched.h>
+#include <spillway/jobs.h>
 #include <spillway/machine.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <unistd.h>
@@ -60,6 +63,26 @@ void survey_system(json_t *report) {
 
 static json_t *text_or_null(const char *text) {
     return *text ? report_text("%s", text) : json_null();
+}
+
+/* Counts alone, since the names of a user's programs do not belong in a public report. */
+void survey_jobs(json_t *report, const char *group) {
+    group = group ? group : getenv("SPILLWAY_GROUP");
+    bool named = group && *group && strcmp(group, "job") != 0 && strcmp(group, "off") != 0;
+    const spw_job *first = NULL;
+    json_t *problem = text_or_null(spw_jobs_list(&first) == SPW_OK ? "" : spw_last_error());
+    int pools = 0, in_group = 0;
+    json_int_t ram = 0;
+    for (const spw_job *job = first; job; job = job->next) {
+        pools++;
+        in_group += named && strcmp(job->group, group) == 0;
+        ram += (json_int_t)job->stats->tier[SPW_TIER_RAM].held_bytes;
+    }
+    spw_jobs_free(first);
+    json_object_set_new(report, "jobs",
+                        json_pack("{si sI so si so}", "pools", pools, "ram_bytes", ram, "group",
+                                  named ? plain_json(group) : json_null(), "pools_in_group",
+                                  in_group, "problem", problem));
 }
 
 static json_t *survey_features(uint32_t features) {
