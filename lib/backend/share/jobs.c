@@ -123,6 +123,8 @@ static spw_status ask(const spw_table *table, spw_request *request, uint64_t *bu
             return spw_fail(SPW_ERR_INVALID, "the %s back end has no VRAM", record->backend);
         if (record->answered == request->number) {
             *budget_bytes = record->answer_bytes;
+            if (record->answer_status == SPW_ERR_INVALID)
+                return spw_fail(SPW_ERR_INVALID, "the pool found no place for a spill file");
             return record->answer_status == SPW_OK
                        ? SPW_OK
                        : spw_fail(SPW_ERR_DEVICE, "the pool has failed, and takes no new budget");
