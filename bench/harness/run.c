@@ -213,7 +213,9 @@ static void run_belady(run *r) {
 void run_once(const settings *s, const script *steps, const char *policy, uint64_t budget,
               timeline *t, result *out) {
     *out = (result){.budget = budget};
-    run r = {.settings = s, .replay = {.script = steps, .timeline = t}, .out = out};
+    run r = {.settings = s,
+             .replay = {.script = steps, .timeline = t, .in_step = s->in_step},
+             .out = out};
     set_options(&r, budget);
     if (is_named(policy, "belady")) {
         run_belady(&r);

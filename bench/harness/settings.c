@@ -28,6 +28,7 @@ enum flag {
     WARMUP,
     STEPS,
     WHOLE,
+    IN_STEP,
     SHUFFLE,
     SEED,
     DIVIDE_TIMES,
@@ -67,6 +68,7 @@ static const struct poptOption flags[] = {
     VALUE("warmup", WARMUP, "N", "steps before those that are measured (default: 2)"),
     VALUE("steps", STEPS, "N", "steps to measure and average (default: 1)"),
     SWITCH("whole", WHOLE, "replay a recording as it is, without looking for its step"),
+    SWITCH("in-step", IN_STEP, "the model's host waits for each op, as a CPU program does"),
     VALUE("shuffle", SHUFFLE, "CHANCE", "swap neighbouring independent ops in each step, 0 to 1"),
     VALUE("seed", SEED, "N", "for shuffling and the random workloads (default: 1)"),
     VALUE("divide-times", DIVIDE_TIMES, "X", "make every op X times faster"),
@@ -232,6 +234,7 @@ static bool read_run(settings *s, const char **given) {
         return complain("--json and --csv both go to standard output: choose one");
     s->format = given[JSON] ? FORMAT_JSON : given[CSV] ? FORMAT_CSV : FORMAT_TABLE;
     s->whole = given[WHOLE] != NULL;
+    s->in_step = given[IN_STEP] != NULL;
     return read_whole(given, WARMUP, 0, 10000, &s->warmup) &&
            read_whole(given, STEPS, 1, 10000, &s->steps) &&
            read_whole(given, SEED, 0, INT64_MAX, &s->seed) &&

@@ -27,7 +27,7 @@ typedef struct settings {
     uint64_t warmup, steps, seed, jobs, size_divisor;
     double time_divisor, shuffle;
     output_format format;
-    bool prefetch, whole;
+    bool prefetch, whole, in_step;
 } settings;
 
 /* Complains on failure. Destroy the settings either way. */
