@@ -5,6 +5,10 @@
  * the load shows that there will be room for them until then. */
 #include "policy/learned/schedule.h"
 
+enum {
+    IMMINENT_OPS = 16
+};
+
 static uint32_t state_of(const spw_schedule *self, uint32_t page) {
     return self->host->page_state(self->host, page);
 }
@@ -139,6 +143,8 @@ static uint32_t next_fetch(spw_schedule *self, uint32_t level) {
     /* The slack is for the earliest fetches, and some of those pages have not even left yet. */
     if (op > self->script.ops[cursor].barrier[level])
         room -= self->plans[level].slack;
+    if (!level && op > cursor + IMMINENT_OPS)
+        room -= self->margin;
     /* Room that is still being written out must not be promised ahead of earlier needs. */
     const uint32_t *lengths = self->ledger.levels[level].lengths;
     room -= lengths[SPW_QUEUE_DOOMED] + lengths[SPW_QUEUE_LEAVING];

@@ -191,6 +191,8 @@ static void enter(spw_schedule *self, uint32_t page) {
 static void evicted(spw_schedule *self, uint32_t page) {
     spw_ledger *ledger = &self->ledger;
     uint32_t state = self->host->page_state(self->host, page) & ~(1U << self->host->fast_tier);
+    if (ledger->records[page].early)
+        self->margin = spw_least(self->margin + 1, self->plans[0].capacity / 4);
     if (ledger->records[page].known)
         spw_ledger_moved(ledger, page, spw_ledger_gone(ledger, state));
 }

@@ -130,6 +130,7 @@ bool spw_schedule_is_stale(const spw_schedule *self) {
 }
 
 void spw_schedule_renew(spw_schedule *self, const spw_history *history) {
+    self->margin -= (self->margin + 7) / 8;
     /* Ops that are late may yet come, so the new script starts with them. */
     uint32_t first = spw_follow_oldest(&self->follower);
     while (first < self->follower.cursor && self->script.ops[first].done)

@@ -18,6 +18,9 @@ typedef struct spw_schedule {
     uint32_t waste;    /* percent */
     uint32_t resident; /* pages between ENTER and LEAVE; kept current even when not active */
     uint32_t page_end; /* no page that can move is beyond it; the same */
+    /* Room that early fetches leave free. Ops that overlap or change places need more than the plan
+     * shows, so it grows with each page that was fetched and had to leave again unused. */
+    uint32_t margin;
     spw_script script;
     spw_follower follower;
     spw_pieces pieces;
