@@ -3,6 +3,7 @@
 #include "backend/host.h"
 
 #include "backend/guard.h"
+#include "backend/host_spares.h"
 #include "backend/host_trim.h"
 #include "backend/keeper.h"
 #include "backend/ram_limits.h"
@@ -27,6 +28,7 @@ typedef struct host {
     spw_spill spill;
     spw_site site;
     spw_host_map map;
+    spw_spares spares;
     spw_trimmer trimmer;
     spw_keeper *keeper;
     uint64_t ram_pages;
@@ -36,18 +38,38 @@ static host *host_of(spw_backend *backend) {
     return (host *)backend;
 }
 
+/* The trimmer's `spare_frames` is the part of the budget that has no frame, in use or kept. */
+static spw_status bring_in(host *self, const spw_move *move) {
+    char *kept = spw_spares_take(&self->spares);
+    bool read = move->from == SPW_TIER_DISK;
+    spw_status status = kept || read ? spw_host_map_load(&self->map, move->page, kept, read)
+                                     : spw_host_map_switch(&self->map, move->page, 1, move->map);
+    self->trimmer.spare_frames += (kept != NULL) - (status == SPW_OK);
+    return status;
+}
+
 static spw_status carry_out(host *self, const spw_move *move) {
+    if (move->gain)
+        return bring_in(self, move);
     uint64_t bytes = self->backend.page_bytes;
     spw_status status = SPW_OK;
     if (move->from == SPW_TIER_DISK)
-        status = spw_host_map_load(&self->map, move->page);
+        status = spw_host_map_load(&self->map, move->page, NULL, true);
     else if (move->from == SPW_TIER_RAM)
         status = spw_spill_write(&self->spill, move->address, move->page * bytes, bytes);
+    /* Taking a live page's frame away would show its readers zeros. */
+    if (move->drop && move->empty && self->trimmer.spare_frames >= 0 &&
+        spw_spares_keep(&self->spares, move->address, bytes))
+        self->trimmer.spare_frames--;
     if (status == SPW_OK && move->from != SPW_TIER_DISK && move->map != move->mapped)
         status = spw_host_map_switch(&self->map, move->page, 1, move->map);
     if (status == SPW_OK)
-        self->trimmer.spare_frames += (move->drop != 0) - move->gain;
+        self->trimmer.spare_frames += move->drop != 0;
     return status;
+}
+
+static void free_spares(host *self) {
+    self->trimmer.spare_frames += spw_spares_free(&self->spares, self->backend.page_bytes);
 }
 
 static spw_status run(void *context, spw_move *move, unsigned lane, unsigned mover) {
@@ -100,18 +122,23 @@ static void set_limit(spw_backend *backend, spw_tier tier, uint64_t pages) {
     if (tier == SPW_TIER_RAM) {
         self->trimmer.spare_frames += (int64_t)pages - (int64_t)self->ram_pages;
         self->ram_pages = pages;
+        if (self->trimmer.spare_frames < 0)
+            free_spares(self);
     }
 }
 
 static void shrink(spw_backend *backend) {
     host *self = host_of(backend);
+    free_spares(self);
     spw_monitor_unlock(self->monitor);
     spw_trimmer_drop_all(&self->trimmer);
     spw_monitor_lock(self->monitor);
 }
 
 static void usage(spw_backend *backend, spw_backend_usage *used) {
-    used->extra_bytes[SPW_TIER_RAM] = spw_spill_cached(&host_of(backend)->spill);
+    host *self = host_of(backend);
+    used->extra_bytes[SPW_TIER_RAM] =
+        spw_spill_cached(&self->spill) + spw_spares_count(&self->spares) * backend->page_bytes;
 }
 
 static void protect(spw_backend *backend, uint32_t page, bool open) {
@@ -121,6 +148,7 @@ static void protect(spw_backend *backend, uint32_t page, bool open) {
 
 static void in_place(spw_backend *backend, uint32_t page) {
     (void)page;
+    free_spares(host_of(backend)); /* the page cache can use their room */
     spw_trimmer_watch(&host_of(backend)->trimmer, true);
 }
 
@@ -139,6 +167,7 @@ static void destroy(spw_backend *backend) {
     host *self = host_of(backend);
     spw_keeper_stop(self->keeper);
     spw_trimmer_destroy(&self->trimmer);
+    free_spares(self);
     spw_guard_forget(backend);
     spw_host_map_destroy(&self->map);
     spw_space_release(backend);

@@ -80,14 +80,15 @@ static bool move_frame(const spw_host_map *map, char *frame, uint32_t page) {
                    address_of(map, page)) != -1;
 }
 
-/* The frame is always a new one. Taking a live page's frame away would leave its readers a hole. */
-spw_status spw_host_map_load(spw_host_map *map, uint32_t page) {
+spw_status spw_host_map_load(spw_host_map *map, uint32_t page, char *spare, bool read) {
     uint64_t bytes = bytes_of(map, 1);
-    char *frame = spw_map_aligned(bytes, READ_WRITE);
+    char *frame = spare ? spare : spw_map_aligned(bytes, READ_WRITE);
     if (!frame)
         return refused("make a frame", errno);
-    madvise(frame, bytes, MADV_HUGEPAGE);
-    spw_status status = spw_spill_read(map->spill, frame, bytes_of(map, page), bytes);
+    if (!spare)
+        madvise(frame, bytes, MADV_HUGEPAGE);
+    spw_status status =
+        read ? spw_spill_read(map->spill, frame, bytes_of(map, page), bytes) : SPW_OK;
     if (status == SPW_OK) {
         pthread_mutex_lock(&map->lock);
         if (!move_frame(map, frame, page))

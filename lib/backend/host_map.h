@@ -26,8 +26,9 @@ void spw_host_map_destroy(spw_host_map *map);
 /* Maps a run of pages to untouched frames (RAM), to the file (DISK), or to nothing. */
 spw_status spw_host_map_switch(spw_host_map *map, uint32_t first, uint32_t count, unsigned tier);
 
-/* Reads a page from the file into a new frame, and moves that into place. */
-spw_status spw_host_map_load(spw_host_map *map, uint32_t page);
+/* Moves a frame into place: `spare`, which is used up either way, or a new one if that is NULL.
+ * With `read` it is filled from the file first. */
+spw_status spw_host_map_load(spw_host_map *map, uint32_t page, char *spare, bool read);
 
 /* Maps to nothing those pages of a run that are on the file. */
 void spw_host_map_leave_file(spw_host_map *map, uint32_t first, uint32_t count);

@@ -33,6 +33,7 @@ typedef struct spw_move {
     uint8_t from, to, mapped, map; /* tiers, or SPW_NO_TIER */
     uint8_t drop;                  /* tier bits */
     bool gain;
+    bool empty;  /* the page has no contents to keep */
     bool demand; /* somebody is waiting */
 } spw_move;
 

@@ -143,6 +143,7 @@ static spw_move describe(const spw_pool *pool, const spw_page *page) {
                      .mapped = page->mapped,
                      .map = page->mapped,
                      .drop = plan->drop & page->held,
+                     .empty = !page->valid,
                      .demand = plan->demand};
     move.to = plan->bind || move.from != SPW_NO_TIER ? plan->to : SPW_NO_TIER;
     move.gain = SPW_BIT(move.to) & SPW_FRAME_BITS & ~(unsigned)page->held;

@@ -252,3 +252,18 @@ Test(host, the_guard_names_a_block_that_is_touched_without_a_lease) {
     cr_assert(strstr(said, "block 2 (8388608 bytes") && strstr(said, "offset 24 without a lease"),
               "%s", said);
 }
+
+Test(host, the_frames_of_freed_pages_serve_other_pages_and_go_back_on_a_trim) {
+    open_pool(8 * PAGE);
+    char *waiting = allocate(pool, 8 * PAGE, SPW_ALLOC_PAGED);
+    OK(spw_free(pool, numbered_block(8), NULL));
+    spw_range range = {waiting, SPW_TO_END, SPW_OVERWRITE, NULL};
+    spw_lease lease;
+    OK(spw_acquire(pool, &range, 1, NULL, &lease));
+    /* New frames would not be resident until they were touched. */
+    cr_assert_eq(resident_bytes(waiting, 8 * PAGE), 8 * PAGE);
+    OK(spw_release(pool, lease));
+    OK(spw_free(pool, waiting, NULL));
+    OK(spw_trim(pool, 0));
+    cr_assert_eq(stats_of(pool).tier[SPW_TIER_RAM].held_bytes, 0);
+}
