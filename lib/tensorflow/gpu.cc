@@ -78,10 +78,17 @@ absl::StatusOr<Memory *> make_memory(const GPUOptions &gpu_options, tsl::TfDevic
     if (!status.ok())
         return status;
     absl::StatusOr<Memory *> memory = Memory::create(absl::StrCat("GPU:", id.value()), settings);
+    // NCCL's kernels reach straight into their peers' tensors wherever the cards allow it.
+    for (size_t i = 0; memory.ok() && i < peers.size(); i++) {
+        int peer = ordinal_of(peers[i]);
+        if (peer >= 0 && peer != ordinal_of(id))
+            spw_allow_peer((*memory)->pool(), peer);
+    }
     return memory;
 }
 
-// Stands in for the allocator of a GPU whose pool could not be made, until the failure is returned.
+// TensorFlow has no way to hear that an allocator could not be made. It gets this one, and the
+// devices that it goes on to make are thrown away.
 class NoMemory : public tensorflow::Allocator {
   public:
     std::string Name() override {
@@ -107,18 +114,19 @@ class ProcessState : public GPUProcessState {
         if (index >= gpu_allocators_.size())
             gpu_allocators_.resize(index + 1);
         AllocatorParts &parts = gpu_allocators_[index];
-        if (parts.allocator)
+        if (dynamic_cast<Memory *>(parts.allocator.get()))
             return parts.allocator.get();
+        // The allocator of page-locked memory finds its GPU through this list too.
         absl::StatusOr<Memory *> memory = make_memory(settings, id, bytes, peers);
-        if (!memory.ok()) {
+        if (memory.ok()) {
+            parts.allocator.reset(*memory);
+            std::call_once(explained_, explain_allocator, settings);
+        } else {
             setup_failure.Update(memory.status());
-            return &none_;
+            parts.allocator = std::make_unique<NoMemory>();
         }
-        // The allocator of page-locked memory finds its GPU through this list.
-        parts.allocator.reset(*memory);
         parts.counter = std::make_unique<tensorflow::SharedCounter>();
-        std::call_once(explained_, explain_allocator, settings);
-        return *memory;
+        return parts.allocator.get();
     }
 
   private:
@@ -129,7 +137,6 @@ class ProcessState : public GPUProcessState {
                                            named && *named ? named : "cuda_malloc_async"));
     }
 
-    NoMemory none_;
     std::once_flag explained_;
 };
 
@@ -140,20 +147,23 @@ class GpuFactory : public tensorflow::BaseGPUDeviceFactory {
         size_t first = devices->size();
         setup_failure = absl::OkStatus();
         absl::Status status = BaseGPUDeviceFactory::CreateDevices(session, prefix, devices);
+        if (!setup_failure.ok()) {
+            devices->resize(first);
+            return setup_failure;
+        }
         for (size_t i = first; i < devices->size(); i++)
             static_cast<GpuDevice &>(*(*devices)[i]).lease_copies();
-        return setup_failure.ok() ? status : setup_failure;
+        return status;
     }
 
   private:
-    // TensorFlow gives up on an allocator that has no statistics, so NoMemory never gets here.
     std::unique_ptr<tensorflow::BaseGPUDevice>
     CreateGPUDevice(const tensorflow::SessionOptions &session, const std::string &name,
                     tensorflow::Bytes limit, const tensorflow::DeviceLocality &locality,
                     tsl::TfDeviceId id, const std::string &description,
                     tensorflow::Allocator *memory, tensorflow::Allocator *host) override {
-        return std::make_unique<GpuDevice>(session, name, limit, locality, id, description,
-                                           static_cast<Memory *>(memory), host);
+        return std::make_unique<GpuDevice>(session, name, limit, locality, id, description, memory,
+                                           host);
     }
 };
 

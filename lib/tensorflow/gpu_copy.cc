@@ -39,7 +39,7 @@ class CopyLeases {
         BlockRef block = find(start, bytes);
         if (!block)
             return;
-        if (!Op::current() && !copies_for_kernel)
+        if (!Op::current() && !copies_for_kernel && !block->memory->on_host())
             block->memory->hand_over(*block);
         lease_for(*block).want(start, bytes, mode(*block, bytes, SPW_OVERWRITE, false));
     }

@@ -43,11 +43,11 @@ class FreesElsewhere : public tensorflow::Allocator {
 
 GpuDevice::GpuDevice(const tensorflow::SessionOptions &session, const std::string &name,
                      tensorflow::Bytes limit, const tensorflow::DeviceLocality &locality,
-                     tsl::TfDeviceId id, const std::string &description, Memory *memory,
-                     tensorflow::Allocator *host)
+                     tsl::TfDeviceId id, const std::string &description,
+                     tensorflow::Allocator *memory, tensorflow::Allocator *host)
     : BaseGPUDevice(session, name, limit, locality, id, description, memory, host, false),
-      memory_(memory), settings_(session.config.gpu_options()),
-      for_eigen_(FreesElsewhere::of(memory)) {
+      memory_(dynamic_cast<Memory *>(memory)), settings_(session.config.gpu_options()),
+      for_eigen_(FreesElsewhere::of(memory_)) {
 }
 
 void GpuDevice::lease_copies() {
@@ -59,7 +59,7 @@ void GpuDevice::lease_copies() {
 
 tensorflow::Allocator *GpuDevice::GetAllocator(tensorflow::AllocatorAttributes attributes) {
     if (!attributes.on_host())
-        return memory_;
+        return gpu_allocator_;
     if (attributes.gpu_compatible() || settings_.force_gpu_compatible())
         return tensorflow::GPUProcessState::singleton()->GetGpuHostAllocator(settings_, 0);
     return cpu_allocator_;

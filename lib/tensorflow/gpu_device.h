@@ -20,7 +20,7 @@ class GpuDevice : public tensorflow::BaseGPUDevice {
   public:
     GpuDevice(const tensorflow::SessionOptions &session, const std::string &name,
               tensorflow::Bytes limit, const tensorflow::DeviceLocality &locality,
-              tsl::TfDeviceId id, const std::string &description, Memory *memory,
+              tsl::TfDeviceId id, const std::string &description, tensorflow::Allocator *memory,
               tensorflow::Allocator *host);
 
     // Call it once the device has its streams.
@@ -41,8 +41,20 @@ class GpuDevice : public tensorflow::BaseGPUDevice {
                                        tensorflow::DeviceContext *device_context,
                                        tensorflow::Allocator *allocator) override;
 
+    // Told yes, a copy would ignore the streams that the context names, and so their leases.
+    // Streams that the program has merged still are.
+    bool merge_host_to_device_stream() const override {
+        return false;
+    }
+    bool merge_device_to_host_stream() const override {
+        return false;
+    }
+    bool merge_device_to_device_stream() const override {
+        return false;
+    }
+
   private:
-    Memory *const memory_;
+    Memory *const memory_; // null in a device that is about to be thrown away
     const tensorflow::GPUOptions settings_;
     tensorflow::Allocator *const for_eigen_;
 };

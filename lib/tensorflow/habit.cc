@@ -33,7 +33,8 @@ constexpr char kSparse[] = "Slice StridedSlice Gather* ResourceGather* ResourceS
 // Stateful, but done with their tensors when they finish.
 constexpr char kForgetful[] =
     "Random* *TruncatedNormal Multinomial CudnnRNN* Collective* Nccl* _Nccl* Horovod* Save* "
-    "Restore* Assert Print PrintV2 CheckNumerics* TemporaryVariable Empty _ParallelConcatStart";
+    "Restore* Assert Print PrintV2 CheckNumerics* TemporaryVariable Empty _ParallelConcatStart "
+    "DeepCopy";
 // A NumPy function gets writable views; a compiled cluster gets snapshots of variables.
 constexpr char kKeeps[] = "PyFunc PyFuncStateless _XlaCompile _ScopedAllocator*";
 

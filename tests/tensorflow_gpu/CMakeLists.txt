@@ -15,3 +15,28 @@ foreach(name cudart.so.12 cublas.so.12 cublasLt.so.12 cufft.so.11 cusolver.so.11
              cupti.so.12 cudnn.so.9 nccl.so.2)
   file(CREATE_LINK libcuda_standins.so ${standins}/lib${name} SYMBOLIC)
 endforeach()
+
+# XLA's command buffers and its autotuning need more of CUDA than the emulator has.
+set(common
+  LD_LIBRARY_PATH=${standins}:${PROJECT_BINARY_DIR}/tests/emulator
+  "XLA_FLAGS=--xla_gpu_enable_command_buffer= --xla_gpu_autotune_level=0 --xla_gpu_enable_triton_gemm=false"
+  TF_CPP_MIN_LOG_LEVEL=3)
+
+# TensorFlow takes an allocator once, so each file runs in a process of its own. A violation aborts
+# that process, and pytest must not have captured the message.
+function(emulated_pytest name file)
+  spillway_pytest(tensorflow_gpu_${name} ${file}
+    ARGUMENTS --capture=sys ENVIRONMENT ${common} ${ARGN})
+endfunction()
+
+foreach(backend managed vmm)
+  emulated_pytest(paging_${backend} test_paging.py
+    SPILLWAY_BACKEND=${backend} CUDA_EMULATOR_VRAM=96M)
+endforeach()
+# The guard takes every page away between its leases, not only those that were evicted.
+emulated_pytest(paging_guarded test_paging.py
+  SPILLWAY_BACKEND=vmm SPILLWAY_GUARD=on CUDA_EMULATOR_VRAM=96M)
+emulated_pytest(replicas_managed test_replicas.py SPILLWAY_BACKEND=managed CUDA_EMULATOR_GPUS=2)
+emulated_pytest(replicas_vmm test_replicas.py
+  SPILLWAY_BACKEND=vmm SPILLWAY_GUARD=on SPILLWAY_CPU=1 CUDA_EMULATOR_GPUS=2)
+emulated_pytest(settings test_settings.py CUDA_EMULATOR_GPUS=3 CUDA_EMULATOR_VRAM=1G)

@@ -1,4 +1,6 @@
 /* NCCL within one process. A collective moves nothing, and needs its buffers accessible. */
+#include "nccl.h"
+
 #include "emulator/framework/framework.h"
 
 #include <stdlib.h>
@@ -17,6 +19,8 @@ typedef struct UniqueId {
 typedef struct Communicator {
     int ranks, rank;
 } Communicator;
+
+_Atomic uint64_t nccl_calls;
 
 const char *ncclGetErrorString(int result) {
     return result ? "the stand-in for NCCL failed" : "no error";
@@ -54,6 +58,7 @@ static int exchange(const void *send, size_t sent, void *receive, size_t receive
     static const size_t sizes[] = {1, 1, 4, 4, 8, 8, 2, 4, 8, 2}; /* by ncclDataType_t */
     emu_range ranges[] = {{send, sent * sizes[type], EMU_READ},
                           {receive, received * sizes[type], EMU_WRITE}};
+    nccl_calls++;
     return emu_touch(stream, "NCCL", ranges, 2) ? CUDA_ERROR : SUCCESS;
 }
 

@@ -1,0 +1,192 @@
+"""Whole programs, as their users would run them, on three cards of 1 GiB."""
+
+import os
+from pathlib import Path
+
+import pytest
+from emulated import CONTEXT_BYTES, MIB
+
+import fresh
+
+CARD = 1024 * MIB
+
+
+@pytest.fixture(autouse=True)
+def _scripts_find_the_helpers(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parent), prepend=os.pathsep)
+
+
+def test_a_job_holds_only_what_it_uses():
+    """The script is unchanged and has no cap, and its environment names another allocator."""
+    result = fresh.run(
+        """
+        import gc, time
+        import emulated, fresh, spillway, tensorflow as tf
+        from emulated import MIB, count
+
+        def cards():
+            return [count("gpu_bytes", gpu) for gpu in range(3)]
+
+        imported = cards()
+        batches = [batch.numpy() for batch in tf.data.Dataset.range(6).batch(3)]
+        room_for_others = emulated.can_allocate(960 * MIB)
+        (tf.ones(1000) * 2).numpy()
+        fresh.report(imported=imported, batches=batches, room=room_for_others, small=cards())
+
+        def load_and_free():
+            weights = [tf.Variable(tf.ones((1024, 1024))) for _ in range(4)]
+            emulated.finish()
+            return cards()
+
+        def settled():
+            return count("device_bytes") + count("managed_bytes")
+
+        spillway.trim()
+        began = settled()
+        loaded = [load_and_free() for _ in range(20)]
+        spillway.trim()
+        ended = settled()
+        load_and_free()
+        deadline = time.monotonic() + 60
+        while settled() > began and time.monotonic() < deadline:
+            time.sleep(0.02)
+        fresh.report(began=began, loaded=loaded, ended=ended, idle=settled())
+        fresh.report(backend=spillway.stats("GPU:0").backend)
+        """,
+        launcher=(fresh.SPILLWAY, "run", "--idle-ms", "200", "--"),
+        env={"TF_GPU_ALLOCATOR": "cuda_malloc_async", "TF_FORCE_GPU_ALLOW_GROWTH": "true"},
+    )
+    assert result["backend"] == "managed"
+    assert result["imported"] == [0, 0, 0]
+    assert result["batches"] == [[0, 1, 2], [3, 4, 5]]
+    assert result["room"]
+    assert CONTEXT_BYTES < result["small"][0] < 64 * MIB
+    for first, *untouched in [result["small"], *result["loaded"]]:
+        assert first < 64 * MIB
+        assert untouched == [CONTEXT_BYTES] * 2
+    assert result["loaded"][-1][0] >= CONTEXT_BYTES + 16 * MIB
+    assert result["ended"] <= result["began"] and result["idle"] <= result["began"]
+    assert result.stderr.count("in place of cuda_malloc_async") == 1
+
+
+def test_memory_limits_become_the_caps_of_logical_devices():
+    result = fresh.run(
+        """
+        import spillway, tensorflow as tf
+        cards = tf.config.list_physical_devices("GPU")
+        spillway.enable()
+        import emulated, fresh
+        from workloads import on_gpu, pattern
+
+        tf.config.set_visible_devices([cards[2], cards[1]], "GPU")
+        limits = [tf.config.LogicalDeviceConfiguration(memory_limit=mib) for mib in (12, 20)]
+        tf.config.set_logical_device_configuration(cards[1], limits)
+        tensors = [[on_gpu(pattern(4, seed), gpu) for seed in range(8)] for gpu in range(2)]
+        crossed = [on_gpu(on_gpu(tensor, 1), 2) for tensor in tensors[0]]
+        pools = [spillway.stats(f"GPU:{gpu}") for gpu in range(3)]
+        fresh.report(
+            backends=[pool.backend for pool in pools],
+            budgets=[pool.vram.budget_bytes for pool in pools],
+            cards=[emulated.count("gpu_bytes", gpu) for gpu in range(3)],
+            right=[(t.numpy() == pattern(4, seed)).all() for seed, t in enumerate(crossed)],
+        )
+        """
+    )
+    assert result["backends"] == ["vmm", "vmm", "managed"]
+    assert result["budgets"][:2] == [12 * MIB, 20 * MIB]
+    hidden, split, whole = result["cards"]
+    assert hidden <= CONTEXT_BYTES
+    assert 20 * MIB < split - CONTEXT_BYTES <= 32 * MIB
+    assert whole - CONTEXT_BYTES >= 32 * MIB
+    assert result["right"] == [True] * 8
+
+
+SESSIONS = """
+    import emulated, fresh, spillway, sys
+    spillway.enable(**({"vram": sys.argv[1]} if sys.argv[1:] else {}))
+    import tensorflow.compat.v1 as tf
+    from workloads import pattern
+
+    tf.disable_v2_behavior()
+    config = tf.ConfigProto()
+    config.gpu_options.allow_growth = True
+    config.gpu_options.visible_device_list = "2,0"
+    config.gpu_options.per_process_gpu_memory_fraction = 1 / 64
+    config.gpu_options.experimental.timestamped_allocator = True
+    config.gpu_options.experimental.kernel_tracker_max_pending = 4
+    merge = config.gpu_options.experimental.stream_merge_options
+    merge.merge_host_to_device_stream = merge.merge_device_to_host_stream = bool(sys.argv[1:])
+    merge.merge_device_to_device_stream = bool(sys.argv[1:])
+
+    fed = tf.placeholder(tf.float32, (1024, 1024))
+    with tf.device("/GPU:0"):
+        references = [tf.Variable(fed) for _ in range(8)]
+    with tf.device("/GPU:1"):
+        copies = [tf.raw_ops.DeepCopy(x=each) for each in references]
+    right, cards = [], []
+    for first in (0, 8):
+        with tf.Session(config=config) as session:
+            for seed, reference in enumerate(references, first):
+                session.run(reference.initializer, {fed: pattern(4, seed)})
+            cards.append([emulated.count("gpu_bytes", gpu) for gpu in range(3)])
+            for seed, value in enumerate(session.run(copies), first):
+                right.append((value == pattern(4, seed)).all())
+    pool = spillway.stats("GPU:0")
+    fresh.report(right=right, cards=cards, backend=pool.backend, cap=pool.vram.budget_bytes)
+    fresh.report(evictions=pool.evictions)
+"""
+
+
+def check_sessions(result, cap):
+    assert result["right"] == [True] * 16
+    assert (result["backend"], result["cap"]) == ("vmm", cap)
+    assert result["evictions"] > 0
+    second, hidden, first = result["cards"][0]
+    assert hidden == 0
+    assert second <= CONTEXT_BYTES + 2 * MIB < first <= CONTEXT_BYTES + cap
+
+
+def test_a_sessions_memory_fraction_becomes_the_cap():
+    check_sessions(fresh.run(SESSIONS), CARD // 64)
+
+
+def test_spillways_own_cap_beats_the_fraction():
+    check_sessions(fresh.run(SESSIONS, "24M"), 24 * MIB)
+
+
+def test_enabling_too_late_is_an_error_and_tensorflow_goes_on():
+    result = fresh.run(
+        """
+        import emulated, fresh, spillway, tensorflow as tf
+        tensor = tf.identity(tf.constant([1.0, 2.0]))
+        try:
+            spillway.enable(vram="64M")
+        except spillway.Error as error:
+            fresh.report(error=str(error))
+        fresh.report(value=tf.identity(tensor).numpy(), held=emulated.count("gpu_bytes"))
+        """
+    )
+    assert "too late" in result["error"]
+    assert result["value"] == [1, 2]
+    assert result["held"] > CARD // 2  # what TensorFlow's own allocator takes for that tensor
+
+
+def test_a_gpu_that_cannot_be_paged_is_an_error():
+    result = fresh.run(
+        """
+        import fresh, os, spillway, tensorflow as tf
+        spillway.enable(backend="vmm")
+        errors = []
+        for device in ("1", ""):
+            os.environ["SPILLWAY_DEVICE"] = device
+            try:
+                tf.compat.v1.Session()
+            except tf.errors.OpError as error:
+                errors.append(error.message)
+        fresh.report(errors=errors)
+        """,
+        env={"CUDA_EMULATOR_PROFILE": "no-vmm"},
+    )
+    wrong_setting, no_support = result["errors"]
+    assert "CUDA_VISIBLE_DEVICES" in wrong_setting
+    assert "Spillway" in no_support and "virtual memory management" in no_support
