@@ -22,12 +22,12 @@ typedef struct spw_job {
     uint32_t pid;        /* as the caller sees it; 0 if it is outside the caller's PID namespace */
     int32_t device;      /* its own process's CUDA ordinal; -1 on the host back end */
     uint32_t idle;       /* 1 if it has had no call for `idle_ms` */
-    uint32_t stopped;    /* 1 if it has ceased to publish, as under SIGSTOP or a debugger */
+    uint32_t stopped;    /* 1 after two seconds of silence, as under SIGSTOP or a debugger */
     uint32_t thrashing;  /* 1 while it mostly waits for the same pages to come back */
     uint64_t started_ns; /* CLOCK_MONOTONIC when the pool was made */
     uint64_t updated_ns; /* the same when `stats` were taken: divide differences by this one's */
     uint64_t share_bytes[SPW_TIERS]; /* its budgets, less what it now leaves to others */
-    const spw_stats *stats;
+    const spw_stats *stats;          /* `stall_ns` includes the waits that are still going on */
 } spw_job;
 
 /* Lists the live pools, those of this process included, by PID and then by age. `*first` is NULL if

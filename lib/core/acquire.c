@@ -115,14 +115,15 @@ static spw_status no_room(const request *wanted) {
                            bytes);
 }
 
-/* A lease that the pool's own budgets could serve does not fail because of other pools. */
+/* A lease that the pool's own budgets could serve does not fail because of other pools. A pin
+ * can, since it would keep what it took. */
 static bool borrow_room(const request *wanted) {
     spw_pool *pool = wanted->pool;
     uint64_t lacking = 0;
     for (const spw_extent *extent = wanted->extents; extent < wanted->end; extent++)
         for (uint32_t i = 0; i < extent->count; i++)
             lacking += !is_ready(pool, &pool->pages[extent->first + i]);
-    return wanted->lease->serial && spw_share_borrow(pool, lacking);
+    return spw_share_borrow(pool, lacking, wanted->lease->serial != 0);
 }
 
 /* Waits for one page. The wait is for moves and for the caller's own stream; work on other streams

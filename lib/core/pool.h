@@ -201,7 +201,9 @@ typedef struct spw_share {
     uint64_t limit_bytes[SPW_TIERS]; /* UINT64_MAX while it has its whole budget */
     uint64_t most_bytes[SPW_TIERS];
     uint64_t awaited[SPW_TIERS], coming; /* for calls that are waiting for a larger share */
-    uint64_t borrowed[SPW_FRAME_TIERS], borrowed_until_ns;
+    uint64_t heard_ns; /* the age of what it knows of the pools that press on it; or SPW_NEVER */
+    /* Until `loans_end_ns`: what it asks for beyond its needs, and what it takes regardless. */
+    uint64_t asked, borrowed[SPW_FRAME_TIERS], loans_end_ns;
     uint8_t changed; /* tier bits: budgets that spw_set_budget has set */
 } spw_share;
 
@@ -264,6 +266,7 @@ struct spw_pool {
     /* Waiting and upkeep. */
     uint64_t progress, announced; /* counts what could end a wait */
     uint32_t waiters;
+    uint64_t wait_starts_ns; /* added up over the waiters */
     uint64_t calls, calls_seen, quiet_since_ns, tick_period_ns;
     uint8_t idle_stage;
 

@@ -148,6 +148,7 @@ static void complete(const spw_pool *pool, const spw_backend_usage *usage, spw_s
 
 bool spw_core_observe(spw_pool *pool, const spw_backend_usage *usage, spw_stats *stats) {
     *stats = pool->stats;
+    stats->stall_ns += pool->waiters * spw_now(pool) - pool->wait_starts_ns;
     complete(pool, usage, stats);
     return still_thrashing(pool);
 }

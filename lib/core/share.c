@@ -3,6 +3,7 @@
 
 #include "core/home.h"
 #include "core/sharer.h"
+#include "core/stream.h"
 #include "core/transfer.h"
 #include "core/upkeep.h"
 
@@ -69,6 +70,8 @@ static spw_tier_needs needs_of(const spw_pool *pool, unsigned tier, uint64_t cov
     }
     uint64_t promised = tier == SPW_TIER_RAM ? spw_max(held, pool->unslotted) : held;
     uint64_t floor = spw_max(floor_pages(pool, tier), share->awaited[tier]);
+    if (tier == pool->fast)
+        floor = spw_max(floor, share->asked);
     return (spw_tier_needs){.budget = pool->budget_bytes[tier],
                             .held = spw_bytes(pool, held),
                             .promised = to_bytes(pool, tier, promised),
@@ -87,6 +90,8 @@ static bool set(uint64_t *field, uint64_t value) {
 static bool apply(spw_pool *pool, unsigned tier, const spw_tier_grant *grant) {
     spw_share *share = &pool->share;
     uint64_t limit = grant->limit;
+    if (limit < grant->budget)
+        share->heard_ns = spw_min(share->heard_ns, grant->heard_ns);
     if (tier == SPW_TIER_RAM && limit < grant->budget) {
         spw_home_vacate(pool, to_pages(pool, tier, limit));
         limit = spw_max(limit, to_bytes(pool, tier, pool->unslotted));
@@ -109,8 +114,8 @@ void spw_share_renew(spw_pool *pool, uint64_t coming) {
     uint64_t demand = spw_share_demand(pool) + spw_max(coming, share->coming);
     uint64_t covered = demand + demand / 8 + SLACK_PAGES;
     spw_needs needs = {.idle = spw_upkeep_idle(pool)};
-    if (needs.idle || spw_now(pool) > share->borrowed_until_ns)
-        share->borrowed[SPW_TIER_VRAM] = share->borrowed[SPW_TIER_RAM] = 0;
+    if (needs.idle || spw_now(pool) > share->loans_end_ns)
+        share->asked = share->borrowed[SPW_TIER_VRAM] = share->borrowed[SPW_TIER_RAM] = 0;
     for (unsigned tier = pool->fast; tier < SPW_TIERS; tier++)
         needs.tier[tier] = needs_of(pool, tier, covered);
 
@@ -119,6 +124,7 @@ void spw_share_renew(spw_pool *pool, uint64_t coming) {
     bool alone = grant[pool->fast].claim == UINT64_MAX && grant[SPW_TIER_RAM].claim == UINT64_MAX;
     share->covered = alone ? UINT64_MAX : covered;
     share->claimed_slots = grant[SPW_TIER_DISK].claim >> pool->page_shift;
+    share->heard_ns = SPW_NEVER;
     /* The disk comes first, since homes that leave RAM go there. */
     for (unsigned tier = SPW_TIERS; tier-- > pool->fast;)
         if (apply(pool, tier, &grant[tier]))
@@ -126,6 +132,11 @@ void spw_share_renew(spw_pool *pool, uint64_t coming) {
 }
 
 void spw_core_confer(spw_pool *pool) {
+    /* Freed blocks keep their homes until their streams are marked, and others may want those. */
+    if (pool->share.heard_ns != SPW_NEVER && pool->dying_blocks && pool->latched == SPW_OK) {
+        spw_streams_fence(pool);
+        spw_streams_poll(pool);
+    }
     spw_share_renew(pool, 0);
     spw_settle(pool);
     spw_upkeep_hasten(pool);
@@ -171,14 +182,31 @@ void spw_share_await_frames(spw_pool *pool, uint64_t count) {
     if (!pinched(pool, pool->fast))
         return;
     spw_pages_catch_up(pool);
-    await_share(pool, pool->fast, locked(pool, pool->fast) + count, 0);
+    uint64_t needed = locked(pool, pool->fast) + count, most = most_pages(pool, pool->fast);
+    if (needed <= share_pages(pool, pool->fast) || needed > most)
+        return;
+    /* A little more, so that a run of small blocks does not wait for each. */
+    pool->share.asked = spw_min(needed + needed / 8, most);
+    pool->share.loans_end_ns = spw_now(pool) + LOAN_NS;
+    await_share(pool, pool->fast, needed, 0);
+}
+
+/* Others may have freed memory since they last spoke, so nothing is refused on old word. */
+static void hear_from_all(spw_pool *pool, uint64_t coming) {
+    uint64_t start_ns = spw_now(pool);
+    spw_share_renew(pool, coming);
+    while (pool->share.heard_ns < start_ns && spw_now(pool) < start_ns + PATIENCE_NS &&
+           pool->latched == SPW_OK) {
+        spw_wait(pool, spw_now(pool) + POLL_NS);
+        spw_share_renew(pool, coming);
+    }
 }
 
 bool spw_share_await_home(spw_pool *pool, uint64_t bytes, spw_kind kind) {
     uint64_t count = ((bytes - 1) >> pool->page_shift) + 1;
     if (count > pool->backend->page_limit)
         return false;
-    spw_share_renew(pool, count);
+    hear_from_all(pool, count);
     if (kind == SPW_KIND_DEVICE)
         return await_share(pool, SPW_TIER_VRAM, locked(pool, SPW_TIER_VRAM) + count, count);
     /* The disk takes what it can, since giving up slots costs the others least. */
@@ -196,7 +224,7 @@ bool spw_share_await_home(spw_pool *pool, uint64_t bytes, spw_kind kind) {
     return found;
 }
 
-bool spw_share_borrow(spw_pool *pool, uint64_t count) {
+bool spw_share_borrow(spw_pool *pool, uint64_t count, bool regardless) {
     spw_share *share = &pool->share;
     for (unsigned tier = pool->fast; tier < SPW_FRAME_TIERS; tier++) {
         uint64_t before = share_pages(pool, tier);
@@ -204,10 +232,14 @@ bool spw_share_borrow(spw_pool *pool, uint64_t count) {
             spw_min(locked(pool, tier) + count, to_pages(pool, tier, pool->budget_bytes[tier]));
         if (pages <= before || (tier != pool->fast && tier != pool->backend->place_tier))
             continue;
+        if (!regardless)
+            hear_from_all(pool, 0);
         await_share(pool, tier, pages, 0);
-        share->borrowed[tier] = spw_max(share->borrowed[tier], pages);
-        share->borrowed_until_ns = spw_now(pool) + LOAN_NS;
-        spw_share_renew(pool, 0);
+        if (regardless) {
+            share->borrowed[tier] = spw_max(share->borrowed[tier], pages);
+            share->loans_end_ns = spw_now(pool) + LOAN_NS;
+            spw_share_renew(pool, 0);
+        }
         if (share_pages(pool, tier) > before)
             return true;
     }

@@ -38,9 +38,9 @@ bool spw_share_await_home(spw_pool *pool, uint64_t bytes, spw_kind kind);
 /* For `count` pages that are about to be pinned, and would otherwise stay in a slow tier. */
 void spw_share_await_frames(spw_pool *pool, uint64_t count);
 
-/* For `count` claimed pages that have no room. What others do not give is taken all the same,
- * within the pool's own budget. Returns whether there is more room now. */
-bool spw_share_borrow(spw_pool *pool, uint64_t count);
+/* For `count` claimed pages that have no room. With `regardless`, what others do not give is taken
+ * all the same, within the pool's own budget. Returns whether there is more room now. */
+bool spw_share_borrow(spw_pool *pool, uint64_t count, bool regardless);
 
 /* Adds to this thread's error text what other pools have to do with it, if anything. */
 void spw_share_explain(const spw_pool *pool);

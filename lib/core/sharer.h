@@ -26,6 +26,8 @@ typedef struct spw_tier_grant {
     uint64_t limit;  /* the most to hold, for as long as `want` stays true */
     uint64_t claim;  /* of that, what no other pool will take; UINT64_MAX if there can be none */
     uint64_t most;   /* the limit if the others gave up all that they can */
+    uint64_t
+        heard_ns; /* when the one longest silent said what that is; SPW_NEVER if there is none */
 } spw_tier_grant;
 
 typedef struct spw_sharer_ops {
@@ -44,7 +46,7 @@ struct spw_sharer {
 
 /* ---- What a sharer calls, with the monitor held ---- */
 
-/* Confers and acts on the answer. Not before the core has first conferred by itself. */
+/* May unlock. Confers and acts on the answer. Not before the core has first conferred by itself. */
 void spw_core_confer(spw_pool *pool);
 
 /* The pool's statistics, given the back end's latest usage. Returns whether it is thrashing. */

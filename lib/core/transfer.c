@@ -285,7 +285,9 @@ void spw_wait(spw_pool *pool, uint64_t deadline_ns) {
         return;
     uint64_t start_ns = spw_now(pool);
     pool->waiters++;
+    pool->wait_starts_ns += start_ns;
     pool->ops->wait(pool->backend, deadline_ns, pool->released > 0);
+    pool->wait_starts_ns -= start_ns;
     pool->waiters--;
     pool->stats.stall_ns += spw_now(pool) - start_ns;
 }

@@ -98,9 +98,11 @@ const char *reach_managed(Region *region, int device, uint64_t offset, uint32_t 
     bool mapped = block->where == ON_HOST && (block->accessed_by >> device & 1U);
     bool copied = block->read_mostly && !(access & EMU_WRITE);
     bool remote = !copied && block->preferred != device && (mapped || block->preferred == ON_HOST);
-    if (block->where != device && remote) {
+    bool on_peer = block->where >= 0 && machine.peer && (block->accessed_by >> device & 1U) &&
+                   block->preferred != device;
+    if (block->where != device && !on_peer && remote) {
         move_to_host(block);
-    } else if (block->where != device) {
+    } else if (block->where != device && !on_peer) {
         uint64_t before = counters.bytes_to_device;
         move_to_device(block, device);
         counters.faulted_bytes += counters.bytes_to_device - before;

@@ -63,7 +63,8 @@ static spw_card_view view_of(const spw_gpu *gpu, uint64_t others_bytes) {
     return (spw_card_view){
         .room_bytes = spw_minus(gpu->backend.machine_bytes[SPW_TIER_VRAM], card->headroom_bytes),
         .others_bytes = others_bytes,
-        .ceiling_bytes = spw_minus(card->process_limit_bytes, card->overhead_bytes)};
+        .ceiling_bytes = spw_minus(card->process_limit_bytes, card->overhead_bytes),
+        .counts_peers = !gpu->backend.placed_runs};
 }
 
 spw_status spw_card_open(spw_gpu *gpu, bool hard) {
@@ -76,7 +77,8 @@ spw_status spw_card_open(spw_gpu *gpu, bool hard) {
     card->neighbour_bytes = used - card->overhead_bytes;
     card->process_limit_bytes = spw_size_bytes(config->vram_total, total, UINT64_MAX);
     /* What the user's other pools hold is not lost to this one, since they may share it. */
-    free_bytes += spw_min(spw_members_hold(gpu->site.card), used);
+    uint64_t peer_bytes = spw_min(spw_members_claim(gpu->site.card), used);
+    free_bytes += peer_bytes;
     uint64_t headroom = spw_min(spw_min(total / 16, MOST_HEADROOM), free_bytes / 2);
     card->headroom_bytes = spw_size_bytes(config->headroom, total, headroom);
 
@@ -97,7 +99,9 @@ spw_status spw_card_open(spw_gpu *gpu, bool hard) {
     if (hard && !config->vram && !config->vram_total)
         gpu->backend.idle_vram_bytes = spw_max(total / IDLE_PART, SPW_HUGE_PAGE);
     spw_status status = config->vram_total ? apply_total(gpu, used, budget) : SPW_OK;
-    gpu->site.first_view = view_of(gpu, used);
+    gpu->site.first_view = view_of(gpu, hard ? used : used - peer_bytes);
+    card->among_peers = peer_bytes != 0;
+    card->unlisted_bytes = peer_bytes ? card->overhead_bytes : used;
     return status;
 }
 
@@ -111,10 +115,11 @@ void spw_card_close(spw_gpu *gpu) {
 static uint64_t others_beside_managed(spw_gpu *gpu, uint64_t used_bytes, uint64_t held_bytes) {
     spw_card *card = &gpu->card;
     uint64_t listed;
-    spw_nvml_listed_bytes(card->lookout, &listed);
+    if (spw_nvml_listed_bytes(card->lookout, &listed) && card->among_peers)
+        card->unlisted_bytes = 0; /* it could all be what those pools' pages have left behind */
     listed = spw_minus(listed, gpu->vram_bytes);
     if (!card->looked)
-        card->unlisted_bytes = spw_minus(gpu->site.first_view.others_bytes, listed);
+        card->unlisted_bytes = spw_minus(card->unlisted_bytes, listed);
     card->unlisted_bytes =
         spw_min(card->unlisted_bytes, spw_minus(used_bytes, listed + held_bytes));
     return listed + card->unlisted_bytes;

@@ -41,8 +41,8 @@ typedef struct spw_card {
 
     /* These belong to the thread that calls spw_card_look(). */
     struct spw_nvml *lookout;
-    uint64_t unlisted_bytes; /* others' memory that NVML does not show */
-    bool looked;
+    uint64_t unlisted_bytes;  /* others' memory that NVML does not show */
+    bool looked, among_peers; /* the second: the user had other pools here when this was made */
 } spw_card;
 
 enum {

@@ -14,6 +14,7 @@ typedef struct circle {
     uint64_t setting; /* the largest */
     uint64_t held, claims, floors;
     uint64_t spoken_for; /* claimed, or being waited for */
+    uint64_t heard_ns;
     size_t count;
     spw_bid bids[SPW_SEATS + 1]; /* the first is this pool's */
 } circle;
@@ -40,6 +41,8 @@ static void count_peer(void *context, uint32_t seat, const spw_record *record) {
         spw_bid bid = {stake->floor, spw_max(stake->want, stake->floor), record->idle};
         if (stopped) /* it can neither give nor take */
             bid.floor = bid.want = stake->claim;
+        else
+            others->heard_ns = spw_min(others->heard_ns, record->updated_ns);
         others->bids[++others->count] = bid;
         others->setting = spw_max(others->setting, stake->setting);
         others->held += stake->held;
@@ -61,6 +64,7 @@ static void read_peers(spw_member *self) {
     for (unsigned tier = self->backend->fast_tier; tier < SPW_TIERS; tier++) {
         circle *of = &peers->tier[tier];
         of->setting = of->held = of->claims = of->floors = of->spoken_for = of->count = 0;
+        of->heard_ns = SPW_NEVER;
         sharing |= !alone(self, tier);
     }
     if (sharing)
@@ -137,14 +141,12 @@ static talk bid(spw_member *self, unsigned tier, const spw_tier_needs *needs, bo
     return at;
 }
 
-/* Cuts what is granted to what fits beside the others' claims. Returns whether the claim changed.
- */
-static bool claim(spw_member *self, unsigned tier, talk *at) {
+/* Cuts what is granted to what fits beside the others' claims. */
+static void claim(spw_member *self, unsigned tier, talk *at) {
     spw_stake *stake = &self->record.stakes[tier];
-    uint64_t room = spw_minus(at->total, self->peers->tier[tier].claims), published = stake->claim;
+    uint64_t room = spw_minus(at->total, self->peers->tier[tier].claims);
     at->granted = spw_max(spw_min(at->granted, spw_max(room, at->before)), at->least);
     stake->claim = spw_max(at->granted, at->kept);
-    return stake->claim != published;
 }
 
 static spw_tier_grant conclude(spw_member *self, unsigned tier, const talk *at) {
@@ -159,6 +161,7 @@ static spw_tier_grant conclude(spw_member *self, unsigned tier, const talk *at) 
         .limit = stake->limit == SPW_MOST_STAKE ? UINT64_MAX : stake->limit,
         .claim = alone(self, tier) ? UINT64_MAX : stake->claim,
         .most = spw_min(spw_minus(at->total, others->floors), at->ceiling),
+        .heard_ns = others->heard_ns,
     };
 }
 
@@ -167,7 +170,7 @@ void spw_member_confer(spw_sharer *sharer, const spw_needs *needs,
     spw_member *self = (spw_member *)sharer;
     unsigned fast = self->backend->fast_tier;
     talk talks[SPW_TIERS] = {0};
-    bool raised = false, lowered = false;
+    bool raised = false, news = false;
     for (unsigned tier = fast; tier < SPW_TIERS; tier++)
         enter_purse(self, tier, &needs->tier[tier]);
     read_peers(self);
@@ -184,10 +187,12 @@ void spw_member_confer(spw_sharer *sharer, const spw_needs *needs,
         read_peers(self);
     self->unsettled = false;
     for (unsigned tier = fast; tier < SPW_TIERS; tier++) {
-        lowered |= claim(self, tier, &talks[tier]);
+        spw_stake published = self->record.stakes[tier], *stake = &self->record.stakes[tier];
+        claim(self, tier, &talks[tier]);
         grant[tier] = conclude(self, tier, &talks[tier]);
+        news |= stake->claim != published.claim || stake->limit != published.limit;
     }
-    if (lowered)
+    if (news)
         spw_table_publish(self->table, &self->record);
 }
 

@@ -30,12 +30,8 @@ static void observe(spw_member *self) {
 }
 
 static void confer(spw_sharer *sharer, const spw_needs *needs, spw_tier_grant grant[SPW_TIERS]) {
-    spw_member *self = (spw_member *)sharer;
-    bool first = !self->record.stats.page_bytes;
-    observe(self);
+    observe((spw_member *)sharer);
     spw_member_confer(sharer, needs, grant);
-    if (first) /* so that it is listed with its share from the start */
-        spw_table_publish(self->table, &self->record);
 }
 
 static spw_status take_seat(bool named, spw_record *record, spw_table **seated) {
@@ -81,6 +77,24 @@ static void answer(spw_member *self) {
     spw_monitor_unlock(self->monitor);
 }
 
+/* The driver takes itself apart as the process exits, and no thread may be inside it then. */
+static atomic_bool exiting;
+static atomic_uint looking;
+static _Atomic pid_t looking_process;
+
+static void stop_looking(void) {
+    uint64_t deadline_ns = spw_monotonic_ns() + SLOWEST_LOOK_NS;
+    exiting = true;
+    while (looking && looking_process == getpid() && spw_monotonic_ns() < deadline_ns)
+        usleep(100);
+}
+
+/* After the driver has started, so that this handler runs before the driver's own. */
+static void watch_exit(void) {
+    looking_process = getpid();
+    atexit(stop_looking);
+}
+
 /* Does all that can be slow, without the monitor. */
 static void look(spw_member *self) {
     spw_backend *backend = self->backend;
@@ -90,8 +104,12 @@ static void look(spw_member *self) {
     uint64_t vram_held = self->record.stakes[SPW_TIER_VRAM].held;
     spw_monitor_unlock(self->monitor);
     spw_backend_usage usage = {0};
-    spw_watch_read(backend, tiers, vram_held, &reading);
-    backend->ops->usage(backend, &usage);
+    looking++;
+    if (!exiting) {
+        spw_watch_read(backend, tiers, vram_held, &reading);
+        backend->ops->usage(backend, &usage);
+    }
+    looking--;
     spw_monitor_lock(self->monitor);
     self->reading = reading;
     self->usage = usage;
@@ -211,6 +229,9 @@ static spw_status start(spw_member *self, const spw_options *config, const spw_o
     status = sit(self, config);
     if (status != SPW_OK)
         return status;
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    if (self->backend->site->look)
+        pthread_once(&once, watch_exit);
     int error = spw_thread_start(&self->thread, "spw-share", beat, self);
     self->running = !error;
     return error ? spw_fail(SPW_ERR_NO_MEMORY, "cannot start a thread: %s", strerror(error))
@@ -242,17 +263,17 @@ typedef struct tally {
     uint64_t card, bytes;
 } tally;
 
-static void add_held(void *context, uint32_t seat, const spw_record *record) {
+static void add_claim(void *context, uint32_t seat, const spw_record *record) {
     tally *sum = context;
     (void)seat;
-    sum->bytes += record->card == sum->card ? record->stakes[SPW_TIER_VRAM].held : 0;
+    sum->bytes += record->card == sum->card ? record->stakes[SPW_TIER_VRAM].claim : 0;
 }
 
-uint64_t spw_members_hold(uint64_t card) {
+uint64_t spw_members_claim(uint64_t card) {
     spw_table *table = NULL;
     tally sum = {card, 0};
     if (spw_table_open(true, &table) == SPW_OK)
-        spw_table_each(table, add_held, &sum);
+        spw_table_each(table, add_claim, &sum);
     spw_table_close(table);
     return sum.bytes;
 }

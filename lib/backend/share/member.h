@@ -37,8 +37,8 @@ typedef struct spw_member {
 spw_status spw_member_join(const spw_options *config, const spw_options *given, spw_pool *pool,
                            spw_monitor *monitor, spw_backend *backend);
 
-/* The VRAM that this user's pools hold on a card. */
-uint64_t spw_members_hold(uint64_t card);
+/* The VRAM that this user's pools hold on a card, or are about to. */
+uint64_t spw_members_claim(uint64_t card);
 
 /* purse.c: decides with whom each budget is shared. */
 void spw_member_choose_purses(spw_member *self, const spw_options *config,

@@ -32,8 +32,9 @@ void spw_watch_read(spw_backend *backend, unsigned tiers, uint64_t vram_held,
 static uint64_t spare_bytes(unsigned tier, const spw_reading *reading, uint64_t own_bytes,
                             uint64_t peer_bytes) {
     if (tier == SPW_TIER_VRAM)
-        return spw_minus(reading->card.room_bytes,
-                         spw_minus(reading->card.others_bytes, peer_bytes));
+        return spw_minus(
+            reading->card.room_bytes,
+            spw_minus(reading->card.others_bytes, reading->card.counts_peers ? peer_bytes : 0));
     if (tier == SPW_TIER_RAM)
         return spw_default_ram(reading->ram_bytes + own_bytes + peer_bytes);
     return spw_default_disk(reading->disk_bytes + own_bytes + peer_bytes);

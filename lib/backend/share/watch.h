@@ -9,6 +9,7 @@ typedef struct spw_card_view {
     uint64_t room_bytes;    /* the card, less the headroom */
     uint64_t others_bytes;  /* held on it by anybody but this pool */
     uint64_t ceiling_bytes; /* what vram_total leaves this pool, or UINT64_MAX */
+    bool counts_peers;      /* whether `others_bytes` has in it what the pool's peers hold */
 } spw_card_view;
 
 /* Where a real back end's memory comes from. Constant once it has opened. */
