@@ -16,7 +16,7 @@
 void die(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    fputs("spillway-micro: ", stderr);
+    fprintf(stderr, "%s: ", program_invocation_short_name);
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);
     va_end(arguments);
