@@ -122,14 +122,22 @@ void spw_host_map_leave_file(spw_host_map *map, uint32_t first, uint32_t count) 
     pthread_mutex_unlock(&map->lock);
 }
 
-uint32_t spw_host_map_uncache(spw_host_map *map, uint32_t first, uint32_t count) {
+void spw_host_map_advise(spw_host_map *map, uint32_t first, uint32_t count, int advice) {
     pthread_mutex_lock(&map->lock);
     for (uint32_t page = first, run; (run = next_file_run(map, &page, first + count)); page += run)
-        madvise(address_of(map, page), bytes_of(map, run), MADV_DONTNEED);
+        madvise(address_of(map, page), bytes_of(map, run), advice);
+    pthread_mutex_unlock(&map->lock);
+}
+
+void spw_host_map_uncache(spw_host_map *map, uint32_t first, uint32_t count) {
+    spw_host_map_advise(map, first, count, MADV_DONTNEED);
+    spw_spill_uncache(map->spill, bytes_of(map, first), bytes_of(map, count));
+}
+
+uint32_t spw_host_map_file_end(spw_host_map *map) {
+    pthread_mutex_lock(&map->lock);
     uint32_t end = map->file_end;
     pthread_mutex_unlock(&map->lock);
-    if (first < end)
-        spw_spill_uncache(map->spill, bytes_of(map, first), bytes_of(map, count));
     return end;
 }
 

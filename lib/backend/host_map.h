@@ -33,8 +33,14 @@ spw_status spw_host_map_load(spw_host_map *map, uint32_t page, char *spare, bool
 /* Maps to nothing those pages of a run that are on the file. */
 void spw_host_map_leave_file(spw_host_map *map, uint32_t first, uint32_t count);
 
-/* Writes back and drops what the page cache has of a run. Returns where the file's pages end. */
-uint32_t spw_host_map_uncache(spw_host_map *map, uint32_t first, uint32_t count);
+/* Writes back and drops what the page cache has of a run. */
+void spw_host_map_uncache(spw_host_map *map, uint32_t first, uint32_t count);
+
+/* Gives madvise's `advice` for those pages of a run that are on the file. */
+void spw_host_map_advise(spw_host_map *map, uint32_t first, uint32_t count, int advice);
+
+/* No page from this one on has been on the file. */
+uint32_t spw_host_map_file_end(spw_host_map *map);
 
 /* In a forked child, with `lock` held: keeps the child's writes from reaching the parent's file. */
 void spw_host_map_make_private(spw_host_map *map);

@@ -11,7 +11,8 @@ typedef struct spw_trimmer {
     spw_monitor monitor; /* its own; guards `stopping` */
     pthread_t thread;
     bool started, stopping;
-    atomic_bool alert;            /* a page has been put to use in place since the last look */
+    atomic_bool alert; /* a page has been put to use in place since the last look */
+    atomic_bool ever_alerted;
     _Atomic int64_t spare_frames; /* the RAM budget less the frames held */
 } spw_trimmer;
 

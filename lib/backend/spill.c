@@ -177,11 +177,11 @@ void spw_spill_release(spw_spill *spill, uint64_t offset, uint64_t bytes) {
         spw_spill_uncache(spill, offset, bytes);
 }
 
-static uint64_t count_by_mincore(int fd, uint64_t size, uint64_t page) {
+static uint64_t count_by_mincore(int fd, uint64_t offset, uint64_t end, uint64_t page) {
     unsigned char present[MINCORE_PAGES];
     uint64_t pages = 0;
-    for (uint64_t at = 0; at < size; at += MINCORE_PAGES * page) {
-        uint64_t bytes = least(MINCORE_PAGES * page, size - at);
+    for (uint64_t at = offset; at < end; at += MINCORE_PAGES * page) {
+        uint64_t bytes = least(MINCORE_PAGES * page, end - at);
         void *window = mmap(NULL, bytes, PROT_NONE, MAP_SHARED, fd, (off_t)at);
         if (window == MAP_FAILED)
             break;
@@ -194,14 +194,22 @@ static uint64_t count_by_mincore(int fd, uint64_t size, uint64_t page) {
 }
 
 uint64_t spw_spill_cached(const spw_spill *spill) {
-    uint64_t size = file_bytes(spill), page = (uint64_t)sysconf(_SC_PAGESIZE);
-    if (!size)
+    return spw_spill_cached_in(spill, 0, file_bytes(spill));
+}
+
+uint64_t spw_spill_cached_in(const spw_spill *spill, uint64_t offset, uint64_t bytes) {
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    if (!bytes)
         return 0;
     /* struct cachestat_range and struct cachestat, which older headers lack. */
-    uint64_t range[2] = {0, size}, counts[5] = {0};
+    uint64_t range[2] = {offset, bytes}, counts[5] = {0};
     if (!spill->layered && syscall(SYS_cachestat, spill->fd, range, counts, 0) == 0)
         return counts[0] * page;
-    return count_by_mincore(spill->fd, size, page) * page;
+    return count_by_mincore(spill->fd, offset, offset + bytes, page) * page;
+}
+
+void spw_spill_start_write_back(const spw_spill *spill, uint64_t offset, uint64_t bytes) {
+    sync_file_range(spill->fd, (off_t)offset, (off_t)bytes, SYNC_FILE_RANGE_WRITE);
 }
 
 void spw_spill_uncache(const spw_spill *spill, uint64_t offset, uint64_t bytes) {

@@ -45,6 +45,10 @@ spw_status spw_spill_write(const spw_spill *spill, const void *from, uint64_t of
 
 /* Bytes of the file in the page cache. */
 uint64_t spw_spill_cached(const spw_spill *spill);
+uint64_t spw_spill_cached_in(const spw_spill *spill, uint64_t offset, uint64_t bytes);
+
+/* Starts to write back a range's cached pages. It waits only if the disk's queue is full. */
+void spw_spill_start_write_back(const spw_spill *spill, uint64_t offset, uint64_t bytes);
 
 /* Writes back and drops the cached pages of a range that nothing has mapped in. */
 void spw_spill_uncache(const spw_spill *spill, uint64_t offset, uint64_t bytes);
