@@ -216,6 +216,14 @@ static bool leave_card(spw_pool *pool) {
     return false;
 }
 
+/* Pages that are open in the spill file are used without calls, so they are not idle. */
+static bool file_in_use(const spw_pool *pool) {
+    for (uint32_t number = 0; spw_page_exists(pool, number); number++)
+        if (pool->pages[number].open && pool->pages[number].mapped == SPW_TIER_DISK)
+            return true;
+    return false;
+}
+
 static void rest(spw_pool *pool, uint64_t now_ns) {
     if (pool->calls != pool->calls_seen || pool->waiters) {
         pool->calls_seen = pool->calls;
@@ -229,7 +237,10 @@ static void rest(spw_pool *pool, uint64_t now_ns) {
     drop_dead(pool);
     if (!leave_card(pool) && !pool->planned && !pool->moving && !pool->dying_blocks) {
         pool->idle_stage = ASLEEP;
-        shrink(pool);
+        if (file_in_use(pool))
+            spw_home_shrink(pool);
+        else
+            shrink(pool);
     }
 }
 

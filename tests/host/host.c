@@ -115,6 +115,56 @@ Test(host, pages_used_in_place_are_trimmed_in_the_background) {
     cr_assert(is_numbered(plain, 64));
 }
 
+/* A block that stays in the spill file, under a lease that is never released. */
+static char *block_in_place(uint64_t bytes) {
+    char *block = allocate(pool, bytes, SPW_ALLOC_PAGED);
+    lease_one(pool, block, bytes, SPW_WRITE | SPW_IN_PLACE, NULL);
+    return block;
+}
+
+Test(host, an_idle_pool_keeps_the_cache_of_pages_that_are_open_in_place) {
+    spw_options options = options_for(64 * MIB);
+    options.idle_ms = 1;
+    OK(spw_pool_create(&options, &pool));
+    char *block = block_in_place(8 * PAGE), *freed = allocate(pool, PAGE, 0);
+    memset(block, 1, 8 * PAGE);
+    memset(freed, 1, PAGE);
+    OK(spw_free(pool, freed, NULL));
+    while (resident_bytes(freed, PAGE)) /* until it has gone idle */
+        usleep(1000);
+    usleep(200000);
+    cr_assert_eq(resident_bytes(block, 8 * PAGE), 8 * PAGE);
+}
+
+Test(host, trimming_drops_the_oldest_and_keeps_the_rest) {
+    open_pool(64 * MIB);
+    char *block = block_in_place(128 * MIB);
+    for (uint64_t i = 0; i < 64; i++)
+        memset(block + i * PAGE, (int)i + 1, PAGE);
+    while (resident_bytes(block, 128 * MIB) > 64 * MIB)
+        usleep(5000);
+    usleep(100000);
+    cr_assert_eq(resident_bytes(block, 16 * MIB), 0);
+    cr_assert_geq(resident_bytes(block, 128 * MIB), 16 * MIB);
+    cr_assert(is_numbered(block, 64));
+}
+
+/* Each try starts a zone afresh, since the trimmer may be late on a busy machine. */
+Test(host, scattered_reads_come_to_fetch_only_their_own_pages) {
+    open_pool(256 * MIB);
+    const volatile char *block = block_in_place(256 * MIB);
+    for (uint64_t zone = 0;; zone = (zone + 16 * MIB) % (256 * MIB)) {
+        if (!zone)
+            OK(spw_trim(pool, 0));
+        for (uint64_t at = MIB; at < 10 * MIB; at += 2 * MIB)
+            cr_assert_eq(block[zone + at], 0);
+        usleep(50000);
+        cr_assert_eq(block[zone + 14 * MIB], 0);
+        if (resident_bytes((char *)block + zone + 14 * MIB, MIB) == 4096)
+            break; /* or the timeout fails the test */
+    }
+}
+
 static atomic_bool reading;
 
 /* The kernel orders these reads with the switches, which a sanitizer cannot know. */

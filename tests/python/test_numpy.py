@@ -1,0 +1,141 @@
+"""Large NumPy arrays, with no TensorFlow. Each case runs in a fresh interpreter."""
+
+import inspect
+import textwrap
+
+import numpy as np
+import pytest
+
+import fresh
+import spillway
+
+MIB = 1 << 20
+
+
+def isolated(**options):
+    """Runs a test's body in a new process, after spillway.enable(**options)."""
+
+    def decorate(body):
+        source = textwrap.dedent(inspect.getsource(body).split("():\n", 1)[1])
+        start = "import numpy as np, pytest, spillway; MIB = 1 << 20\n"
+        script = f"{start}spillway.enable(**{options!r})\n{source}"
+        return lambda: fresh.run(script) and None
+
+    return decorate
+
+
+@isolated(ram="48M")
+def test_arrays_are_pinned_while_modest_and_then_go_to_disk():
+    before = np.ones(MIB, np.uint8)
+    assert spillway.stats().devices == ()
+    modest = np.arange(2 * MIB)
+    assert (spillway.stats().ram.held_bytes, spillway.stats().disk.held_bytes) == (16 * MIB, 0)
+    large = np.arange(12 * MIB)
+    assert spillway.stats("NumPy").disk.held_bytes >= 96 * MIB
+    spillway.trim(evict=True)
+    assert spillway.stats().ram.held_bytes == 16 * MIB
+    for array in (modest, large):
+        assert array.sum() == len(array) * (len(array) - 1) // 2
+    del before, modest, large, array
+    spillway.trim()
+    assert spillway.stats().ram.held_bytes == spillway.stats().disk.held_bytes == 0
+
+
+@isolated(ram="48M")
+def test_zeros_are_zero_in_memory_that_was_used_before():
+    for size in (9 * MIB + 1, 40 * MIB + 1):
+        for evict in (False, True):
+            dirty = np.full(size, 255, np.uint8)
+            spillway.trim(evict=evict)
+            del dirty
+            assert not np.zeros(size, np.uint8).any()
+
+
+@isolated(ram="48M")
+def test_resizing_keeps_the_contents_across_every_boundary():
+    array = np.arange(1000, dtype=np.int32)
+    for count in (3 * MIB, 3 * MIB + 5, 8 * MIB, 7 * MIB, 2 * MIB + 1, 500):
+        kept = min(len(array), count)
+        array.resize(count, refcheck=False)
+        assert np.array_equal(array[:kept], np.arange(kept))
+        assert not array[kept:].any()
+        assert spillway.stats().blocks == (count > MIB)
+        array[:] = np.arange(count)
+    assert np.fromiter(iter(range(2 * MIB)), np.int64).sum() == MIB * (2 * MIB - 1)
+
+
+@isolated(ram="96M")
+def test_every_thread_is_served():
+    from concurrent.futures import ThreadPoolExecutor
+
+    def work(number):
+        array = np.full(9 * MIB, number, np.uint8)
+        assert spillway.stats().blocks
+        return array
+
+    with ThreadPoolExecutor(4) as threads:
+        for number, array in enumerate(threads.map(work, range(16))):
+            assert array.min() == array.max() == number
+
+
+@isolated(ram="48M")
+def test_a_forked_child_keeps_its_arrays_and_harms_none():
+    import os
+
+    pinned, on_disk, freed = (np.full(16 * MIB, value, np.uint8) for value in (1, 2, 3))
+    reading, writing = os.pipe()
+    child = os.fork()
+    if child == 0:
+        os.read(reading, 1)
+        right = pinned.max() == pinned.min() == 1 and freed.max() == freed.min() == 3
+        pinned[:] = on_disk[:] = 9
+        del pinned, on_disk
+        right &= np.ones(64 * MIB, np.uint8).all() and spillway.stats().blocks == 0
+        os._exit(0 if right and spillway.stats().peak_allocated_bytes else 1)
+    del freed
+    spillway.trim()
+    assert np.full(16 * MIB, 7, np.uint8).all()
+    os.write(writing, b"!")
+    assert os.waitpid(child, 0)[1] == 0
+    assert pinned.max() == 1 and on_disk.max() == on_disk.min() == 2
+    spillway.trim()
+    assert spillway.stats().blocks == 2
+
+
+@isolated(ram="32M", disk=0)
+def test_with_no_disk_arrays_have_all_of_the_ram_and_no_more():
+    import logging
+    import queue
+    from logging.handlers import QueueHandler
+
+    records = queue.Queue()
+    logging.getLogger("spillway").addHandler(QueueHandler(records))
+    array = np.ones(30 * MIB, np.uint8)
+    with pytest.raises(MemoryError):
+        np.ones(30 * MIB, np.uint8)
+    record = records.get(timeout=60)
+    assert record.levelname == "WARNING" and "SPILLWAY_RAM" in record.message
+    spillway.set_budget(ram="64M")
+    assert np.ones(30 * MIB, np.uint8).all() and array.all()
+
+
+@isolated(ram="1G", policy="lru")
+def test_a_second_enable_changes_budgets_only():
+    spillway.enable(disk=2e9)
+    spillway.set_budget(ram="0.5g", vram="50%")
+    np.ones(2 * MIB)
+    stats = spillway.stats()
+    assert (stats.ram.budget_bytes, stats.disk.budget_bytes) == (512 * MIB, 2 * 10**9)
+    spillway.enable(ram=64 * MIB, policy="lru")
+    with pytest.raises(spillway.Error, match="too late to set policy"):
+        spillway.enable(ram="1G", policy="fifo")
+    with pytest.raises(ValueError, match="disk"):
+        spillway.set_budget(ram="1G", disk="much")
+    with pytest.raises(ValueError, match="those that do are: NumPy"):
+        spillway.stats("GPU:0")
+    assert (spillway.stats().ram.budget_bytes, spillway.stats().policy) == (64 * MIB, "lru")
+
+
+def test_a_warning_given_just_before_the_end_is_not_lost():
+    script = "import spillway; spillway.enable(ram='16M'); import numpy; numpy.empty(4 << 20)"
+    assert fresh.run(script).stderr.startswith("spillway: warning: spilling to disk")
