@@ -42,13 +42,14 @@ def venv(tmp_path_factory):
 
 
 def test_the_command_has_its_benchmark(venv):
-    assert "lru" in fresh.run_command(venv / "spillway", "bench", "--list", env=CLEAN).stdout
+    command = (venv / "spillway", "bench", "sweep", "--policy=lru", "--workload-size=64M")
+    assert "lru" in fresh.run_command(*command, env=CLEAN).stdout
 
 
 @pytest.mark.skipif(not CUDA_HEADERS.exists(), reason="needs scripts/python-env's CUDA headers")
 def test_it_has_the_gpu_back_ends_with_no_toolkit(venv):
     report = json.loads(fresh.run_command(venv / "spillway", "doctor", "--json", env=CLEAN).stdout)
-    assert report["cuda_built"]
+    assert report["cuda"]["built"]
 
 
 def test_the_variable_alone_enables_it(venv):

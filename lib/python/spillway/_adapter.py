@@ -18,7 +18,7 @@ from ._errors import Error
 from ._native import LIBRARY, PACKAGE
 
 SOURCES = PACKAGE / "adapter"
-OLDEST = (2, 16)
+OLDEST = (2, 18)
 
 _FLAGS = [
     *("-std=c++17", "-O2", "-DNDEBUG", "-fno-access-control", "-fvisibility=hidden", "-w"),
