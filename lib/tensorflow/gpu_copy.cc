@@ -3,7 +3,6 @@
 
 #include "op.h"
 #include "tensorflow/core/framework/allocation_description.pb.h"
-#include "xla/stream_executor/stream_common.h"
 #include <map>
 
 namespace spillway {

@@ -2,6 +2,7 @@
 #ifndef SPW_TENSORFLOW_GPU_COPY_H
 #define SPW_TENSORFLOW_GPU_COPY_H
 
+#include "gpu_streams.h"
 #include "memory.h"
 #include "tensorflow/core/common_runtime/device/device_event_mgr.h"
 #include "tensorflow/core/common_runtime/gpu_device_context.h"

@@ -2,10 +2,10 @@
 #ifndef SPW_TENSORFLOW_GPU_DEVICE_H
 #define SPW_TENSORFLOW_GPU_DEVICE_H
 
+#include "gpu_streams.h"
 #include "memory.h"
 #include "tensorflow/core/common_runtime/gpu/gpu_process_state.h"
 #include "tensorflow/core/common_runtime/local_device.h"
-#include "tensorflow/core/platform/stream_executor.h"
 
 // The header insists on this, but needs nothing from the toolkit.
 #pragma push_macro("GOOGLE_CUDA")
