@@ -1,0 +1,1 @@
+spillway_pytest(tensorflow_distribute .)
