@@ -135,10 +135,13 @@ static void shrink(spw_backend *backend) {
     spw_monitor_lock(self->monitor);
 }
 
+static uint64_t spare_bytes(spw_backend *backend) {
+    return spw_spares_count(&host_of(backend)->spares) * backend->page_bytes;
+}
+
 static void usage(spw_backend *backend, spw_backend_usage *used) {
-    host *self = host_of(backend);
     used->extra_bytes[SPW_TIER_RAM] =
-        spw_spill_cached(&self->spill) + spw_spares_count(&self->spares) * backend->page_bytes;
+        spw_spill_cached(&host_of(backend)->spill) + spare_bytes(backend);
 }
 
 static void protect(spw_backend *backend, uint32_t page, bool open) {
@@ -220,6 +223,7 @@ static spw_status start(host *self, const spw_options *config, spw_pool *pool) {
         .maps_on_evict = true,
         .site = &self->site,
     };
+    self->site.spare_bytes = spare_bytes;
     spw_site_init(
         &self->site, config, &self->spill,
         spw_min(limits.most_default_bytes, limits.max_mappings / 4 * backend->page_bytes));

@@ -134,6 +134,7 @@ spw_status spw_backend_open(const spw_options *config, spw_pool *pool, spw_monit
     status = choice.open(config, pool, monitor, NULL, backend);
     if (status != SPW_OK)
         return status;
+    (*backend)->lacks_file = (*backend)->site->spill->fd < 0;
     status = spw_member_join(config, argument, pool, monitor, *backend);
     if (status != SPW_OK)
         (*backend)->ops->destroy(*backend);

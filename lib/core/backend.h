@@ -123,6 +123,7 @@ struct spw_backend {
     spw_sharer *sharer;                /* NULL if its budgets are all its own */
     uint8_t fast_tier;
     uint8_t place_tier; /* where pages are used in place; SPW_NO_TIER if they cannot be */
+    bool lacks_file;    /* it found no place for one, so the disk tier stays off */
     bool maps_on_evict; /* an evicted page's address follows it to `place_tier` */
     /* Managed memory: each run is placed, and safe to touch with no lease. A page is in VRAM or in
      * RAM, never both; a RAM frame goes only with its whole run; only movable runs reach the disk.

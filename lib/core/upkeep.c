@@ -58,6 +58,10 @@ spw_status spw_set_budget(spw_pool *pool, spw_tier tier, uint64_t size) {
         return spw_leave(pool, spw_fail(SPW_ERR_INVALID, "the %s back end has no tier %d%s",
                                         backend->name, (int)tier,
                                         tier == SPW_TIER_VRAM ? " (VRAM)" : ""));
+    if (tier == SPW_TIER_DISK && backend->lacks_file && size & ~SPW_SIZE_ZERO)
+        return spw_leave(pool, spw_fail(SPW_ERR_INVALID,
+                                        "disk: this pool found no place for a spill file; "
+                                        "set dir (SPILLWAY_DIR) before it is made"));
     pool->budget_bytes[tier] = spw_size_bytes(size, backend->machine_bytes[tier], 0);
     pool->ceiling[tier] = UINT64_MAX;
     pool->share.changed |= SPW_BIT(tier);

@@ -7,8 +7,8 @@ target_compile_options(share_puppet PRIVATE -U_FORTIFY_SOURCE)
 
 set(lib ${PROJECT_SOURCE_DIR}/lib)
 spillway_test(share
-  SOURCES ../system/scratch.c ${lib}/backend/share/divide.c stage.c test_divide.c test_group.c
-    test_jobs.c test_purses.c test_table.c
+  SOURCES ../system/scratch.c stage.c test_divide.c test_group.c test_jobs.c test_purses.c
+    test_table.c ${lib}/backend/share/divide.c ${lib}/backend/share/identity.c ${lib}/core/monitor.c
   LIBRARIES spillway)
 target_include_directories(test_share PRIVATE ${lib})
 target_compile_definitions(test_share PRIVATE

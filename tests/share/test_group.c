@@ -127,6 +127,7 @@ Test(group, a_small_member_leaves_the_rest_to_a_large_one) {
     puppet *small = start_job("group=lab ram=64M", 4), *large = start_job("group=lab", 80);
     EVENTUALLY(share(large, RAM) >= 48 * MIB && share(large, RAM) <= 60 * MIB);
     cr_assert_eq(sight(small->pid).stats.evictions, 0);
+    cr_assert_eq(sight(large->pid).stats.tier[RAM].budget_bytes, 64 * MIB);
 }
 
 Test(group, with_no_disk_a_share_never_falls_below_what_was_promised) {

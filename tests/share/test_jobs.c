@@ -50,6 +50,14 @@ Test(jobs, a_budget_can_be_lowered_and_raised_from_outside) {
     finish(job);
 }
 
+Test(jobs, a_pool_with_no_spill_file_takes_no_disk_budget) {
+    spw_pool *pool = OPEN(.disk = SPW_SIZE_ZERO, .dir = scratch_path("missing"));
+    FAILS(spw_set_budget(pool, DISK, GIB), SPW_ERR_INVALID, "SPILLWAY_DIR");
+    FAILS(spw_job_set_budget(sight(getpid()).job.id, DISK, GIB, 30000, NULL), SPW_ERR_INVALID,
+          "no place");
+    OK(spw_set_budget(pool, DISK, 0));
+}
+
 Test(jobs, limiting_one_member_leaves_more_to_the_others) {
     puppet *limited = start_job("group=lab ram=32M", 40),
            *other = start_job("group=lab ram=32M", 40);

@@ -1,6 +1,8 @@
 /* The shared state: private to its user, and survived whatever happens to it. */
 #include "stage.h"
 
+#include "backend/share/identity.h"
+#include "backend/share/table.h"
 #include <fcntl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -107,12 +109,30 @@ Test(table, jobs_survive_its_being_scribbled_on_cut_blown_up_and_deleted) {
     finish(jobs[1]);
 }
 
+Test(table, a_whole_record_of_nonsense_is_bounded_and_stops_nobody) {
+    puppet *mad = start_job("group=lab ram=32M", 0);
+    spw_record copies[2];
+    int fd = open(scratch_path(TABLE), O_RDWR);
+    freeze(mad);
+    cr_assert_eq(pread(fd, copies, sizeof copies, 0), sizeof copies);
+    uint64_t purse = copies[copies[1].sequence > copies[0].sequence].stakes[RAM].purse;
+    memset(copies, 0xFF, sizeof copies);
+    copies->stakes[RAM].purse = purse;
+    copies->checksum = spw_hash(0, &copies->sequence, sizeof *copies - sizeof copies->checksum);
+    cr_assert_eq(pwrite(fd, copies, sizeof copies, 0), sizeof copies);
+    close(fd);
+    sighting seen = sight(mad->pid);
+    cr_assert(seen.job.id == UINT64_MAX && strlen(seen.name) == 63 &&
+              seen.stats.fast_tier < SPW_TIERS);
+    puppet *sane = start_job("group=lab ram=32M", 16);
+    cr_assert_eq(share(sane, RAM), LEAST);
+    finish(sane);
+}
+
 Test(table, a_limit_on_file_size_costs_the_listing_and_not_the_job) {
-    struct rlimit before;
-    getrlimit(RLIMIT_FSIZE, &before);
-    setrlimit(RLIMIT_FSIZE, &(struct rlimit){0, before.rlim_max});
     puppet *job = hire();
-    setrlimit(RLIMIT_FSIZE, &before);
+    TELL(job, "churn 0"); /* sanitizers write files as they start */
+    cr_assert_eq(prlimit(job->pid, RLIMIT_FSIZE, &(struct rlimit){0, 0}, NULL), 0);
     TELL(job, "open");
     TELL(job, "alloc 8 %d", SPW_ALLOC_PAGED);
     cr_assert_eq(count_jobs(), 0);

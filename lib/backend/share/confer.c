@@ -97,6 +97,8 @@ static void enter_purse(spw_member *self, unsigned tier, const spw_tier_needs *n
     stake->held = needs->held;
     if (site->frame_bytes && tier != SPW_TIER_DISK)
         stake->held = spw_max(stake->held, site->frame_bytes(self->backend, (spw_tier)tier));
+    if (site->spare_bytes && tier == SPW_TIER_RAM)
+        stake->held += site->spare_bytes(self->backend);
     self->watched &= ~SPW_BIT(tier);
     if (tier == SPW_TIER_VRAM || (!sets && needs->budget))
         self->watched |= SPW_BIT(tier);
@@ -133,6 +135,8 @@ static talk bid(spw_member *self, unsigned tier, const spw_tier_needs *needs, bo
     if (!needs->changed && grown > at.budget + at.budget / 32)
         at.budget = grown;
     at.ceiling = spw_min(spw_min(at.ceiling, at.budget), SPW_MOST_STAKE);
+    if (others->setting && !stake->setting) /* it has taken its budget from the group */
+        self->record.stats.tier[tier].budget_bytes = spw_min(at.budget, others->setting);
     at.least = spw_min(needs->least, at.ceiling);
     stake->floor = spw_min(spw_max(needs->floor, at.least), at.ceiling);
     stake->want = spw_min(spw_max(spw_max(needs->want, stake->held), stake->floor), at.ceiling);

@@ -66,9 +66,7 @@ static void answer(spw_member *self) {
     if (!spw_table_request(self->table, self->table->seat, self->record.id, &request) ||
         request.number == self->record.answered || request.tier >= SPW_TIERS)
         return;
-    bool lacking = request.tier == SPW_TIER_DISK && self->backend->site->spill->fd < 0;
-    spw_status status = lacking ? SPW_ERR_INVALID
-                                : spw_set_budget(self->pool, (spw_tier)request.tier, request.size);
+    spw_status status = spw_set_budget(self->pool, (spw_tier)request.tier, request.size);
     spw_get_stats(self->pool, &stats);
     spw_monitor_lock(self->monitor);
     self->record.answered = request.number;

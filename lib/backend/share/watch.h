@@ -17,6 +17,8 @@ typedef struct spw_site {
     const spw_spill *spill;
     uint64_t most_bytes[SPW_TIERS]; /* how far a budget that was cut to fit may grow; or 0 */
     bool integrated;                /* VRAM and RAM are the same memory, and each gets half */
+    /* Optional, and quick: RAM frames that it keeps and the core does not count. */
+    uint64_t (*spare_bytes)(spw_backend *backend);
 
     /* The rest is for a GPU. */
     uint64_t card; /* the same in every process, whatever ordinal it has there */
