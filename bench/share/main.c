@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -80,24 +81,38 @@ static void await_one(void) {
         die("a job failed");
 }
 
-static double time_jobs(int at_once) {
-    double began = now();
+static double gigabytes_moved(void) {
+    struct rusage usage;
+    getrusage(RUSAGE_CHILDREN, &usage);
+    return (double)(usage.ru_inblock + usage.ru_oublock) * 512 / 1e9;
+}
+
+typedef struct side {
+    series seconds, gigabytes;
+} side;
+
+static void run_jobs(int at_once, side *results) {
+    double began = now(), moved = gigabytes_moved();
     for (int done = 0; done < JOBS; done += at_once) {
         for (int i = 0; i < at_once; i++)
             start(compute);
         for (int i = 0; i < at_once; i++)
             await_one();
     }
-    return now() - began;
+    series_add(&results->seconds, now() - began);
+    series_add(&results->gigabytes, gigabytes_moved() - moved);
 }
 
 static void compare_times(void) {
-    series together = {0}, in_turn = {0};
+    side together = {0}, in_turn = {0};
     for (int run = 0; run < config.runs; run++) {
-        series_add(&in_turn, time_jobs(1));
-        series_add(&together, time_jobs(JOBS));
+        run_jobs(1, &in_turn);
+        run_jobs(JOBS, &together);
     }
-    print_ratio("together / in turn", &together, &in_turn, "s", (target){AT_MOST, 1.25});
+    print_ratio("time, together / in turn", &together.seconds, &in_turn.seconds, "s",
+                (target){AT_MOST, 1.25});
+    print_ratio("disk traffic", &together.gigabytes, &in_turn.gigabytes, "GB",
+                (target){NO_TARGET, 0});
 }
 
 static spw_tier_stats ram_of(pid_t pid, uint64_t *share) {
