@@ -36,7 +36,7 @@ absl::Status check_version() {
     return absl::OkStatus();
 }
 
-absl::Status enable(const spw_options *given, uint32_t given_flags, uint64_t cpu_limit) {
+absl::Status enable(const spw_options *given, uint32_t given_flags, uint64_t limit) {
     constexpr uint32_t kEither = SPW_TENSORFLOW_CPU | SPW_TENSORFLOW_NO_CPU;
     static std::mutex mutex;
     static bool enabled;
@@ -61,7 +61,7 @@ absl::Status enable(const spw_options *given, uint32_t given_flags, uint64_t cpu
         status = absl::InvalidArgumentError("the host back end pages only the CPU's tensors, "
                                             "and paging them is turned off");
     if (status.ok() && cpu)
-        status = prepare_cpu(cpu_limit);
+        status = prepare_cpu(limit);
     if (status.ok() && !host_only())
         status = install_gpu();
     if (status.ok() && cpu)

@@ -64,7 +64,8 @@ uint64_t Memory::budget() {
     int64_t now_ns = std::chrono::steady_clock::now().time_since_epoch().count();
     if (now_ns >= budget_expiry_ns_.load(std::memory_order_acquire)) {
         spw_stats stats = stats_of(pool_);
-        budget_ = stats.tier[stats.fast_tier].budget_bytes;
+        const spw_tier_stats &fast = stats.tier[stats.fast_tier];
+        budget_ = std::min(fast.budget_bytes, fast.held_bytes + fast.free_bytes);
         budget_expiry_ns_ = now_ns + kBudgetLifeNs;
     }
     return budget_;

@@ -68,7 +68,7 @@ class Memory : public tensorflow::Allocator {
     void start_paging() {
         paging_ = true;
     }
-    // The fast tier's budget, as of a moment ago.
+    // This pool's share of the fast tier's budget, as of a moment ago.
     uint64_t budget();
 
     // The two ways to allocate. Both return null with the cause in spw_last_error().
