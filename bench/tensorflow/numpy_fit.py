@@ -65,7 +65,7 @@ def measure(array_mib: int, ram_mib: int | None = None) -> dict[str, Any]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--ram-mib", type=int, default=1024, help="the budget (default: 1024)")
+    parser.add_argument("--ram-mib", type=int, default=512, help="the budget (default: 512)")
     parser.add_argument("--array-mib", type=int, help="the array (default: twice the budget)")
     parser.add_argument("--job", type=int, help=argparse.SUPPRESS)
     arguments = parser.parse_args()

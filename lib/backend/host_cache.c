@@ -15,7 +15,7 @@ enum {
     LARGE_PIECE_BYTES = 64 << 10, /* from here on, a fault for each 4 KiB costs more than waste */
 };
 
-/* Each stage lasts until the next, or until the zone is dropped. */
+/* Each stage leads to the next. The last ends when the zone is dropped. */
 typedef enum reading {
     UNKNOWN,   /* with read-ahead */
     SCATTERED, /* without, which shows the true size of the pieces */
@@ -82,11 +82,9 @@ static void record(spw_host_cache *cache, uint32_t index, uint32_t bytes) {
     cache->bytes += (uint64_t)bytes - zone->bytes;
     if (bytes > zone->bytes)
         zone->grew_in = cache->surveys;
-    if (bytes < zone->bytes) {
-        if (zone->reading == SCATTERED)
-            advise(cache, index, MADV_NORMAL);
-        *zone = (spw_cache_zone){.grew_in = zone->grew_in};
-    }
+    if (bytes < zone->bytes)
+        *zone = (spw_cache_zone){.grew_in = zone->grew_in,
+                                 .reading = zone->reading == SCATTERED ? SCATTERED : UNKNOWN};
     zone->bytes = bytes;
 }
 

@@ -190,3 +190,21 @@ def test_a_gpu_that_cannot_be_paged_is_an_error():
     wrong_setting, no_support = result["errors"]
     assert "CUDA_VISIBLE_DEVICES" in wrong_setting
     assert "Spillway" in no_support and "virtual memory management" in no_support
+
+
+def test_a_budget_set_before_the_first_op_reaches_every_card_and_the_callback():
+    result = fresh.run(
+        """
+        import fresh, keras, numpy as np, spillway
+        spillway.enable(vram="64M", ram="256M")
+        spillway.set_budget(vram="16M")
+        x = np.ones((2048, 1024), np.float32)
+        model = keras.Sequential([keras.Input((1024,)), keras.layers.Dense(1024)])
+        model.compile("adam", "mse")
+        history = model.fit(x, x, batch_size=1024, verbose=0, callbacks=[spillway.KerasCallback()])
+        cards = [spillway.stats(f"GPU:{gpu}").vram.budget_bytes for gpu in range(3)]
+        fresh.report(cards=cards, ram=spillway.stats().ram.budget_bytes, **history.history)
+        """
+    )
+    assert result["cards"] == [16 * MIB] * 3 and result["ram"] == 256 * MIB
+    assert 0 < result["vram_mib"][0] <= 16 and result["paged_mib"][0] > 0

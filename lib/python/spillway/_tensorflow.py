@@ -78,8 +78,12 @@ def _after(module: object, name: str, action: Callable[[object], None]) -> None:
 
 def _turn_off_automatic_xla(trainer: Any) -> None:
     """XLA makes a whole step one op with one temporary, in which nothing can be paged."""
-    owner = getattr(trainer, "BaseTrainer", None) or trainer.Trainer
-    original = owner._resolve_auto_jit_compile
+    owner: Any = getattr(trainer, "BaseTrainer", None) or getattr(trainer, "Trainer", None)
+    original = getattr(owner, "_resolve_auto_jit_compile", None)
+    if original is None:
+        advice = "compile with jit_compile=False, or whole steps may have to fit in memory"
+        _log.emit(logging.WARNING, f"cannot turn off this Keras's automatic XLA; {advice}")
+        return
 
     @functools.wraps(original)
     def resolve(model: object) -> bool:
