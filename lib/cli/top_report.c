@@ -107,7 +107,7 @@ static json_t *group_tier(const spw_job *first, unsigned tier) {
 
 static json_t *group_report(const spw_job *first) {
     int pools = 0;
-    json_t *cards = json_array();
+    json_t *name = plain_json(first->group), *cards = json_array();
     for (const spw_job *job = first; job; job = job->next) {
         if (!draw_on_same(first, job, SPW_TIER_RAM))
             continue;
@@ -118,9 +118,8 @@ static json_t *group_report(const spw_job *first) {
             json_array_append_new(cards, card);
         }
     }
-    return json_pack("{so si so so so}", "name", plain_json(first->group), "pools", pools, "vram",
-                     cards, "ram", group_tier(first, SPW_TIER_RAM), "disk",
-                     group_tier(first, SPW_TIER_DISK));
+    return json_pack("{so si so so so}", "name", name, "pools", pools, "vram", cards, "ram",
+                     group_tier(first, SPW_TIER_RAM), "disk", group_tier(first, SPW_TIER_DISK));
 }
 
 json_t *top_report(const spw_job *now, const spw_job *const *before) {

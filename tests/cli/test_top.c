@@ -62,7 +62,7 @@ Test(top, a_group_is_shown_against_its_one_budget) {
 }
 
 Test(top, a_stream_is_a_line_for_each_report_and_ends_with_its_reader) {
-    start_job("odd\033[2J\n\xff\xe2\x80\xae\"名", "rest", 1);
+    pid_t job = start_job("odd\033[2J\n\xff\xe2\x80\xae\"名", "rest", 1);
     run(0, "timeout 60 " SPILLWAY "top --json -n 0.2s | head -n 3");
     int lines = 0;
     for (char *rest = output, *line; (line = strsep(&rest, "\n")) && *line; lines++) {
@@ -75,7 +75,7 @@ Test(top, a_stream_is_a_line_for_each_report_and_ends_with_its_reader) {
     run(0, "timeout 60 " SPILLWAY "top -n 0.2 | grep -m 2 -c 'odd?'");
     cr_expect_str_eq(output, "2\n");
 
-    end_job((pid_t)strtol(getenv("JOB"), NULL, 10));
+    end_job(job);
     run(0, "{ timeout 60 " SPILLWAY "top --json -n 3600; echo $? >&2; } | head -n 1");
     cr_expect_str_neq(errors, "124\n", "it slept on with nobody reading");
     run(1, "timeout 60 " SPILLWAY "top --json >/dev/full");
