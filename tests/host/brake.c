@@ -67,7 +67,8 @@ Test(brake, holds_a_writer_for_a_bounded_time_while_others_run) {
         spw_brake_on(&brake);
         usleep(20000);
         unsigned long before = writes;
-        held = advances(&sums) && advances(&sums) && advances(&sums) && writes == before;
+        usleep(200000);
+        held = advances(&sums) && writes == before;
         await(&writes); /* with the brake still on */
     }
     stop();

@@ -86,8 +86,8 @@ static spw_status put_on_disk(array *made) {
 
 /* Without room on disk, an array may still have all the RAM that is left. */
 static spw_status place(array *made) {
-    bool modest = (pinned_bytes += made->bytes) <= ram_budget(made->pool) / PINNED_SHARE;
-    if (!modest) {
+    uint64_t pinned = atomic_fetch_add(&pinned_bytes, made->bytes) + made->bytes;
+    if (pinned > ram_budget(made->pool) / PINNED_SHARE) {
         pinned_bytes -= made->bytes;
         if (put_on_disk(made) == SPW_OK) {
             spw_forks_follow(1);
