@@ -70,6 +70,7 @@ Habit work_out(tensorflow::OpKernel &kernel) {
     habit.keeps = listed(kKeeps, name);
     habit.aliases = listed("ReadVariableOp _ReadVariablesOp", name);
     habit.replaces = name == "AssignVariableOp";
+    habit.sums = name == "AddN";
 
     const tensorflow::OpDef *definition = nullptr;
     bool stateful = !tensorflow::OpRegistry::Global()->LookUpOpDef(name, &definition).ok() ||

@@ -18,6 +18,7 @@ struct Habit {
     bool keeps = false;    // does keep them
     bool aliases = false;  // returns variables' buffers, and copies only in copy-on-read mode
     bool replaces = false; // gives a variable a new buffer, without touching the old one
+    bool sums = false;     // adds its inputs up, which may be tensor lists
     bool xla = false;
 };
 

@@ -158,8 +158,9 @@ bool Op::begin() {
         return [this, mode](const Tensor &tensor) { note(tensor, mode); };
     };
     bool has_state = !slots_.empty();
+    bool summed = habit_.sums && walk_summands(context_->params_->inputs, visit_as(SPW_READ));
     for (const TensorValue &input : context_->params_->inputs) {
-        if (!input.tensor || input.is_ref())
+        if (summed || !input.tensor || input.is_ref())
             continue;
         if (input.tensor->dtype() == tensorflow::DT_RESOURCE)
             has_state = true;

@@ -45,6 +45,28 @@ bool walk(const tensorflow::Tensor &tensor,
     return clear;
 }
 
+bool walk_summands(absl::Span<const tensorflow::TensorValue> inputs,
+                   absl::FunctionRef<void(const tensorflow::Tensor &)> visit) {
+    absl::InlinedVector<const std::vector<tensorflow::Tensor> *, 2> lists;
+    for (const tensorflow::TensorValue &input : inputs) {
+        const tensorflow::Tensor *tensor = input.is_ref() ? nullptr : input.tensor;
+        if (!tensor || tensor->dtype() != tensorflow::DT_VARIANT || tensor->NumElements() != 1)
+            return false;
+        const auto *list = tensor->flat<tensorflow::Variant>()(0).get<tensorflow::TensorList>();
+        if (!list || !tensorflow::DataTypeCanUseMemcpy(list->element_dtype) ||
+            (!lists.empty() && list->tensors().size() != lists[0]->size()))
+            return false;
+        lists.push_back(&list->tensors());
+    }
+    for (size_t i = 0; !lists.empty() && i < lists[0]->size(); i++) {
+        auto is_set = [i](auto *list) { return (*list)[i].dtype() != tensorflow::DT_INVALID; };
+        if (std::count_if(lists.begin(), lists.end(), is_set) > 1)
+            for (const auto *list : lists)
+                walk((*list)[i], visit);
+    }
+    return true;
+}
+
 bool walk_variables(tensorflow::OpKernelContext *context, const tensorflow::Tensor &handles,
                     absl::FunctionRef<void(Slot)> visit) {
     const auto *handle = static_cast<const tensorflow::ResourceHandle *>(handles.data());

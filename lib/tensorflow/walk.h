@@ -13,6 +13,12 @@ namespace spillway {
 bool walk(const tensorflow::Tensor &tensor,
           absl::FunctionRef<void(const tensorflow::Tensor &)> visit);
 
+// For the inputs of a sum of tensor lists, visits only the elements that are added to another; the
+// rest are passed on untouched. The gradient of a loop makes such a sum in each iteration, with one
+// element in common. Returns false, having visited nothing, for inputs of any other kind.
+bool walk_summands(absl::Span<const tensorflow::TensorValue> inputs,
+                   absl::FunctionRef<void(const tensorflow::Tensor &)> visit);
+
 // A place whose tensor any op may replace: a resource variable, or an old-style reference.
 struct Slot {
     decltype(tensorflow::TensorValue::mutex_if_ref) mutex;

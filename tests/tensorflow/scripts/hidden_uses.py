@@ -133,6 +133,23 @@ def tensor_lists_and_their_gradients():
 
 
 @case
+def a_loop_whose_gradient_sums_lists_leases_only_the_rows_that_it_adds():
+    @tf.function
+    def gradient(x):
+        with tf.GradientTape() as tape:
+            tape.watch(x)
+            rows, total = tf.TensorArray(tf.float32, 32).unstack(x), 0.0
+            for i in tf.range(32):
+                total += tf.reduce_sum(rows.read(i) * 2 + rows.read(31 - i))
+        return tape.gradient(total, x)
+
+    before = spillway.stats()
+    same(gradient(tf.reshape(ramp(), (32, -1))), np.full((32, N // 32), 3))
+    after = spillway.stats()
+    assert after.hits + after.misses - before.hits - before.misses < 32 * 32
+
+
+@case
 def data_pipelines():
     rows = tf.reshape(tf.concat([ramp() + i for i in range(8)], 0), (64, -1))
     expected = np.concatenate([RAMP + i for i in range(8)]).reshape(64, -1)
