@@ -1,12 +1,25 @@
 pkg_check_modules(HARNESS_LIBS REQUIRED IMPORTED_TARGET GLOBAL jansson popt zlib)
 find_path(UTHASH_INCLUDE_DIR uthash.h REQUIRED)
 
-# The report carries its style sheet, so the program does too.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report.css)
-file(READ report.css style HEX)
-string(REGEX REPLACE "(..)" "0x\\1," style "${style}")
+# The program carries the report's style sheet and the recorded workloads.
+function(read_as_bytes file variable)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${file})
+  file(READ ${file} hex HEX)
+  string(REGEX REPLACE "(..)" "0x\\1," bytes "${hex}")
+  set(${variable} "${bytes}" PARENT_SCOPE)
+endfunction()
+
+read_as_bytes(report.css style)
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/report_style.h
   CONTENT "static const char report_style[] = {${style}0};\n")
+
+foreach(name attention transformer cnn lstm)
+  read_as_bytes(recorded/${name}.trace.gz bytes)
+  string(APPEND arrays "static const unsigned char ${name}[] = {${bytes}};\n")
+  string(APPEND entries "{\"${name}\", ${name}, sizeof ${name}},")
+endforeach()
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/recordings.h
+  CONTENT "${arrays}static const recording recordings[] = {${entries}};\n")
 
 # The tests link everything but main.c.
 file(GLOB sources CONFIGURE_DEPENDS *.c)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -68,9 +69,20 @@ static void blank_invisibles(lines *in) {
         in->end[-1] = ' ';
 }
 
-bool lines_open(lines *in, const char *path) {
+static gzFile open_bytes(const void *bytes, size_t length) {
+    int fd = memfd_create("trace", MFD_CLOEXEC);
+    if (fd >= 0 && pwrite(fd, bytes, length, 0) == (ssize_t)length)
+        return gzdopen(fd, "rb");
+    if (fd >= 0)
+        close(fd);
+    return NULL;
+}
+
+bool lines_open(lines *in, const char *path, const void *bytes, size_t length) {
     *in = (lines){.path = path};
-    gzFile file = strcmp(path, "-") == 0 ? gzdopen(dup(STDIN_FILENO), "rb") : gzopen(path, "rbe");
+    gzFile file = bytes                    ? open_bytes(bytes, length)
+                  : strcmp(path, "-") == 0 ? gzdopen(dup(STDIN_FILENO), "rb")
+                                           : gzopen(path, "rbe");
     if (!file)
         return complain("%s: %s", path, strerror(errno));
     bool ok = read_chunks(in, file);

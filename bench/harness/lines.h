@@ -13,8 +13,9 @@ typedef struct lines {
     uint32_t number; /* of the current line, from 1 */
 } lines;
 
-/* `-` is standard input. Complains on failure; close it either way. */
-bool lines_open(lines *in, const char *path);
+/* `-` is standard input. With `bytes`, those are read instead. Complains on failure; close it
+ * either way. */
+bool lines_open(lines *in, const char *path, const void *bytes, size_t length);
 void lines_close(lines *in);
 
 /* Moves to the next line that has a word. */

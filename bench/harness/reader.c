@@ -328,7 +328,7 @@ static char *stem(const char *path) {
 bool trace_read(const char *path, const read_settings *how, trace *t) {
     *t = (trace){.name = stem(path), .path = printable(path, strlen(path))};
     reader r = {.t = t, .how = how};
-    bool ok = lines_open(&r.in, path);
+    bool ok = lines_open(&r.in, path, how->bytes, how->length);
     if (ok && !lines_next(&r.in))
         ok = complain("%s: the file is empty", path);
     if (ok)

@@ -8,7 +8,9 @@
 typedef struct read_settings {
     uint64_t object_bytes; /* of each object in an ID list */
     uint64_t size_divisor;
-    bool whole; /* do not look for a step in a trace that marks none */
+    bool whole;        /* do not look for a step in a trace that marks none */
+    const void *bytes; /* optional: the file's contents, so that `path` is only a name */
+    size_t length;
 } read_settings;
 
 /* Complains on failure. Destroy `t` either way. */

@@ -19,7 +19,11 @@ static bool load_trace(const settings *s, const char *name, trace *t) {
     bool is_file = stat(name, &info) == 0 && !S_ISDIR(info.st_mode);
     if (!is_file && workload_make(name, &generate, t))
         return true;
-    return trace_read(name, &(read_settings){s->page_bytes, s->size_divisor, s->whole}, t);
+    return trace_read(name,
+                      &(read_settings){.object_bytes = s->page_bytes,
+                                       .size_divisor = s->size_divisor,
+                                       .whole = s->whole},
+                      t);
 }
 
 /* A share of a large trace can be more RAM than there is, and the kernel would kill something. */

@@ -1,5 +1,7 @@
 #include "workloads.h"
 
+#include "recorded.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -166,7 +168,8 @@ static const struct {
 };
 
 const char *workload_name(size_t index) {
-    return index < COUNT(workloads) ? workloads[index].name : NULL;
+    return index < COUNT(workloads) ? workloads[index].name
+                                    : recorded_name(index - COUNT(workloads));
 }
 
 bool workload_make(const char *name, const workload_settings *how, trace *t) {
@@ -178,5 +181,5 @@ bool workload_make(const char *name, const workload_settings *how, trace *t) {
         trace_mark(t);
         return true;
     }
-    return false;
+    return recorded_make(name, how->bytes, t);
 }

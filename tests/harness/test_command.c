@@ -33,6 +33,17 @@ Test(command, a_step_costs_what_it_does_on_paper) {
     cr_expect_float_eq(figure(1, "step_seconds"), 0.005 + 2 * 45e-6, 1e-8);
 }
 
+Test(command, a_host_that_waits_for_each_op_overlaps_no_demand_fetch_with_it) {
+    scratch_write("three.trace", "alloc 1 2097152\nalloc 2 2097152\nalloc 3 2097152\nstep\n"
+                                 "op 1000000 r:1\nop 1000000 r:2\nop 1000000 r:3\n");
+    const char *common =
+        "three.trace --vram 4M --link-speed 2097152000 --policy lru --prefetch off";
+    bench_json("%s", common);
+    cr_expect_float_eq(figure(0, "step_seconds"), 0.003, 1e-8);
+    bench_json("%s --in-step", common);
+    cr_expect_float_eq(figure(0, "step_seconds"), 0.006, 1e-8);
+}
+
 Test(command, only_the_driver_fetches_what_is_overwritten) {
     write_turns("op 1000 w:1\nop 1000 w:2\n");
     bench_json(TURNS " --policy lru,belady,driver");
@@ -65,11 +76,13 @@ Test(command, by_default_every_policy_runs_every_workload_and_none_beats_belady)
     while (spw_policy_builtin(policies - 2))
         policies++;
     bench_json("--workload-size 64M --prefetch off --steps 4");
-    cr_assert_eq(row_count(), 6 * policies);
+    cr_assert_eq(row_count(), 10 * policies);
     for (size_t row = 0; row < row_count(); row++) {
         double floor = figure(row - row % policies + policies - 1, "misses");
         cr_expect_gt(floor, 0);
-        cr_expect_geq(figure(row, "misses"), floor * 0.95, "row %zu", row);
+        /* At this size the recorded ones' blocks share pages, and Belady's rule is no floor. */
+        if (row < 6 * policies)
+            cr_expect_geq(figure(row, "misses"), floor * 0.95, "row %zu", row);
     }
 }
 

@@ -213,3 +213,14 @@ Test(loops, stencils_and_matrix_products_keep_up_with_belady) {
         EXPECT_WITHIN(built_in("matmul", "belady", 1024 * MIB, quarters), 0.95, 1.5);
     }
 }
+
+Test(loops, recorded_tensorflow_steps_keep_up_with_belady) {
+    for (uint64_t quarters = 1; quarters <= 2; quarters++) {
+        EXPECT_WITHIN(built_in("attention", "belady", 1024 * MIB, quarters), 0.95, 1.05);
+        EXPECT_WITHIN(built_in("transformer", "belady", 1024 * MIB, quarters), 0.95, 1.05);
+        EXPECT_WITHIN(built_in("cnn", "belady", 1024 * MIB, quarters), 0.95, 1.05);
+#ifdef NDEBUG
+        EXPECT_WITHIN(built_in("lstm", "belady", 1024 * MIB, quarters), 0.9, 1.15);
+#endif
+    }
+}

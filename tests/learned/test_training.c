@@ -70,7 +70,9 @@ Test(training, neighbours_may_change_places) {
 }
 
 Test(training, four_threads_may_reorder_the_step) {
-    EXPECT_WITHIN(train_all((training){.jitter = 4}, (trial){.steps = 3}).mean, 0.97, 1.15);
+    outcome got = train_all((training){.jitter = 4}, (trial){.steps = 3});
+    EXPECT_WITHIN(got.mean, 0.97, 1.15);
+    EXPECT_WITHIN(got.worst, 0.95, 1.4);
 }
 
 Test(training, shapes_may_change) {
