@@ -31,22 +31,31 @@ demo: ## run a generated molecule in a quarter of its memory
 	cmake --build --preset release --target spillway-molecule
 	set -x; $(BIN)/spillway-molecule --atoms $(DEMO_ATOMS) --ram $(DEMO_RAM) --steps 2
 
+# Has the tests' Python name its TensorFlow without importing it; empty if it has none.
+tensorflow_dir = $$($$(scripts/python-env) -c 'import importlib.util as u; \
+	print(u.find_spec("tensorflow").submodule_search_locations[0])' 2>/dev/null)
+TEST_FLAGS = -DSPILLWAY_TESTS=ON -DSPILLWAY_TENSORFLOW_DIR="$(tensorflow_dir)"
+
+# $(call run_tests,PRESET,CMAKE_FLAGS,CTEST_FLAGS)
 define run_tests
 scripts/install-deps build test
-$(call configure,$(1),-DSPILLWAY_TESTS=ON)
+$(call configure,$(1),$(2))
 cmake --build --preset $(1)
-scripts/run-tests build/$(1) $(if $(SUITE),-R '$(SUITE)')
+scripts/run-tests build/$(1) $(3) $(if $(SUITE),-R '$(SUITE)') $(if $(SKIP),-E '$(SKIP)')
 endef
 
 test: ## run the tests; SUITE=REGEX picks some. Also test-{asan,tsan,host,debug,coverage}
-	$(call run_tests,release)
+	scripts/install-deps python
+	scripts/python-env >/dev/null
+	$(call run_tests,release,$(TEST_FLAGS))
 
 $(TESTED:%=test-%):
-	$(call run_tests,$(@:test-%=%))
+	$(call run_tests,$(@:test-%=%),-DSPILLWAY_TESTS=ON,-LE python)
 
-lint: ## check with clang-format, clang-tidy, shellcheck and ruff
-	scripts/install-deps build test bench lint
-	$(call configure,release,-DSPILLWAY_TESTS=ON)
+lint: ## check with clang-format, clang-tidy, shellcheck, ruff and mypy
+	scripts/install-deps build test bench lint python
+	scripts/python-env >/dev/null
+	$(call configure,release,$(TEST_FLAGS))
 	scripts/lint build/release
 
 format: ## rewrite the sources in the project's format
