@@ -6,6 +6,7 @@ Work that is given an address it cannot reach ends the process, with the kernel'
 
 import ctypes
 import shutil
+import threading
 from contextlib import contextmanager
 
 MIB = 1 << 20
@@ -50,6 +51,13 @@ def finish(gpu=0):
     """Runs all queued work, which the emulator otherwise puts off."""
     with _context(gpu):
         assert _standins.cuCtxSynchronize() == 0
+
+
+def stall(work, seconds):
+    """Stops the stream of the latest "launch" or "upload" for a while, as long work would."""
+    stream = ctypes.c_void_p(count(f"{work}_stream"))
+    assert _standins.emu_hold(stream) == 0
+    threading.Timer(seconds, _standins.emu_resume, [stream]).start()
 
 
 def can_allocate(size, gpu=0):

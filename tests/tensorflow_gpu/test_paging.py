@@ -2,6 +2,7 @@
 
 import gc
 import os
+import threading
 import time
 
 import emulated
@@ -90,10 +91,39 @@ def test_variables_survive_eviction_and_a_checkpoint(tmp_path):
         np.testing.assert_array_equal(variable.numpy(), pattern(6, seed))
 
 
-def test_a_copy_waits_for_kernels_that_read_the_memory_it_reuses():
-    copies = [tf.raw_ops.DeepCopy(x=on_gpu(pattern(4, seed))) for seed in range(12)]
-    for seed, copy in enumerate(copies):
-        np.testing.assert_array_equal(copy.numpy(), pattern(4, seed))
+def copy_to_gpu(array):
+    """A function that copies with Python's lock released, so that timers can fire meanwhile."""
+    with tf.device("/CPU:0"):
+        host = tf.constant(array)
+
+    def upload():
+        with tf.device("/GPU:0"):
+            return tf.raw_ops.Identity(input=host)
+
+    return upload
+
+
+def test_a_copy_waits_for_work_that_reads_the_memory_it_reuses():
+    first, upload = on_gpu(pattern(4)), copy_to_gpu(pattern(4, 1))
+    tf.ones(1000)
+    emulated.stall("launch", 0.3)
+    copy = tf.raw_ops.DeepCopy(x=first)
+    del first
+    second = upload()
+    np.testing.assert_array_equal(copy.numpy(), pattern(4))
+    np.testing.assert_array_equal(second.numpy(), pattern(4, 1))
+
+
+def test_a_copys_target_stays_until_the_copy_has_run():
+    upload = copy_to_gpu(pattern(4))
+    on_gpu(pattern(1))
+    emulated.stall("upload", 0.4)
+    trimmer = threading.Timer(0.1, lambda: spillway.set_budget(vram=0))
+    trimmer.start()
+    tensor = upload()
+    trimmer.join()
+    spillway.set_budget(vram=CAP)
+    np.testing.assert_array_equal(tensor.numpy(), pattern(4))
 
 
 def test_a_tensor_list_crosses_to_the_host_after_eviction():

@@ -9,6 +9,7 @@ from emulated import CONTEXT_BYTES, MIB
 import fresh
 
 CARD = 1024 * MIB
+C_JOB = fresh.BUILD / "tests" / "bin" / "c_api_job"
 
 
 @pytest.fixture(autouse=True)
@@ -99,6 +100,15 @@ def test_memory_limits_become_the_caps_of_logical_devices():
     assert 20 * MIB < split - CONTEXT_BYTES <= 32 * MIB
     assert whole - CONTEXT_BYTES >= 32 * MIB
     assert result["right"] == [True] * 8
+
+
+@pytest.mark.skipif(not C_JOB.exists(), reason="needs SPILLWAY_TENSORFLOW_DIR")
+def test_a_c_program_sets_a_limit_in_bytes_and_a_small_one_is_not_fatal():
+    limit = 10 * MIB  # less than one of its ops needs
+    result = fresh.run_command(C_JOB, "limit", limit, env={"CUDA_VISIBLE_DEVICES": 1})
+    assert 0 < result["held"] <= result["budget"] == limit
+    assert result["peak"] > 4 * limit
+    assert result["overhead"] == CONTEXT_BYTES
 
 
 SESSIONS = """

@@ -1,7 +1,14 @@
 /* The copies that name a direction, and wide fills. */
 #include "../internal.h"
+#include "framework.h"
 
 #include <string.h>
+
+static void *_Atomic upload_stream;
+
+void *emu_upload_stream(void) {
+    return upload_stream;
+}
 
 static bool is_pageable(const void *address) {
     __attribute__((cleanup(leave_call))) Call call = enter_call(NULL, NEEDS_NOTHING);
@@ -42,6 +49,7 @@ static CUresult write_later(CUdeviceptr to, size_t bytes, const void *pattern, s
 /* A driver stages pageable memory before it returns, and callers count on that. */
 CUresult cuMemcpyHtoDAsync(CUdeviceptr dstDevice, const void *srcHost, size_t ByteCount,
                            CUstream hStream) {
+    upload_stream = hStream;
     if (!is_pageable(srcHost))
         return cuMemcpyAsync(dstDevice, (CUdeviceptr)srcHost, ByteCount, hStream);
     ENTER("cuMemcpyHtoDAsync", NEEDS_CONTEXT);

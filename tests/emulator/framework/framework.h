@@ -22,6 +22,9 @@ typedef struct emu_checks {
 
 emu_checks emu_count_checks(void);
 
+/* The stream of the latest cuMemcpyHtoDAsync, for emu_hold. */
+void *emu_upload_stream(void);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,7 +1,7 @@
 /* The emulator's counters by name, so that Python needs no copy of their layout. */
 #include "emulator/framework/framework.h"
 
-#include "nccl.h"
+#include "observed.h"
 #include <string.h>
 
 /* -1 for a name that is not listed. Only gpu_bytes is of one `gpu`; the rest are sums. */
@@ -21,6 +21,8 @@ int64_t emulator_counter(const char *name, int gpu) {
         {"faulted_bytes", all.faulted_bytes},
         {"remote_bytes", all.remote_bytes},
         {"collectives", nccl_calls},
+        {"launch_stream", (uintptr_t)launch_stream},
+        {"upload_stream", (uintptr_t)emu_upload_stream()},
         {"launches", checks.launches},
         {"addresses", checks.addresses},
     };

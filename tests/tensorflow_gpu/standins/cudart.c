@@ -1,5 +1,6 @@
 /* The rest of the cudart 12 that TensorFlow's wheels use, beside tests/cudart/runtime.c. */
 #include "cudart/context.h"
+#include "observed.h"
 
 #include <cuda.h>
 #include <pthread.h>
@@ -20,7 +21,7 @@ cudaError_t cudaDriverGetVersion(int *driverVersion) {
 }
 
 cudaError_t cudaGetDeviceCount(int *count) {
-    return cudart_result(cuInit(0) ?: cuDeviceGetCount(count));
+    return cudart_result((int)(cuInit(0) ?: cuDeviceGetCount(count)));
 }
 
 /* Asking makes no context. */
@@ -28,12 +29,12 @@ cudaError_t cudaGetDevice(int *device) {
     CUcontext context = NULL;
     *device = 0;
     CUresult result = cuInit(0) ?: cuCtxGetCurrent(&context);
-    return cudart_result(result || !context ? result : cuCtxGetDevice(device));
+    return cudart_result((int)(result || !context ? result : cuCtxGetDevice(device)));
 }
 
 cudaError_t cudaDeviceGetAttribute(int *value, enum cudaDeviceAttr attr, int device) {
-    return cudart_result(cuInit(0)
-                             ?: cuDeviceGetAttribute(value, (CUdevice_attribute)attr, device));
+    return cudart_result(
+        (int)(cuInit(0) ?: cuDeviceGetAttribute(value, (CUdevice_attribute)attr, device)));
 }
 
 /* The layout of cudaDeviceProp in cudart 12, whichever toolkit builds this file. */
@@ -109,7 +110,7 @@ cudaError_t cudaStreamAddCallback(cudaStream_t stream, cudaStreamCallback_t call
     cudaError_t error = FORWARD(cuLaunchHostFunc(stream, call_back, queued));
     if (error)
         free(queued);
-    return error;
+    return error; /* NOLINT(clang-analyzer-unix.Malloc): call_back frees it */
 }
 
 /* ---- Kernels. Code that nvcc made registers them as it loads; each is read on first use. ---- */
@@ -130,6 +131,8 @@ typedef struct Kernel {
 enum {
     BUCKETS = 4093
 };
+
+void *_Atomic launch_stream;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static Kernel *kernels[BUCKETS];
@@ -208,6 +211,7 @@ cudaError_t cudaGetFuncBySymbol(cudaFunction_t *functionPtr, const void *symbolP
 
 cudaError_t cudaLaunchKernel(const void *func, dim3 gridDim, dim3 blockDim, void **args,
                              size_t sharedMem, cudaStream_t stream) {
+    launch_stream = stream;
     CUfunction function;
     return FORWARD(find_function(func, &function)
                        ?: cuLaunchKernel(function, gridDim.x, gridDim.y, gridDim.z, blockDim.x,

@@ -1,7 +1,6 @@
 /* NCCL within one process. A collective moves nothing, and needs its buffers accessible. */
-#include "nccl.h"
-
 #include "emulator/framework/framework.h"
+#include "observed.h"
 
 #include <stdlib.h>
 #include <string.h>
