@@ -7,7 +7,9 @@ enum {
     FIRST_PAUSE_NS = 1500,
     LAST_PAUSE_NS = 10000,
     BURST_TURNS = 2,
-    BURST_NS = 50000
+    BURST_NS = 50000,
+    BURST_TRIES = 100,
+    BURST_GAP_NS = 100
 };
 
 void spw_monitor_init(spw_monitor *monitor) {
@@ -42,8 +44,13 @@ static void spin(uint64_t ns) {
 static __attribute__((noinline)) void contend(spw_monitor *monitor) {
     uint32_t before = turns(monitor);
     spin(FIRST_PAUSE_NS);
-    if (turns(monitor) - before > BURST_TURNS)
+    if (turns(monitor) - before > BURST_TURNS) {
         spin(BURST_NS);
+        /* Its gaps are short, and missing them all would cost both threads a system call. */
+        for (unsigned i = 0; i < BURST_TRIES; i++, spin(BURST_GAP_NS))
+            if (pthread_mutex_trylock(&monitor->mutex) == 0)
+                return;
+    }
     for (uint64_t pause_ns = FIRST_PAUSE_NS; pause_ns <= LAST_PAUSE_NS; pause_ns += pause_ns / 4) {
         if (pthread_mutex_trylock(&monitor->mutex) == 0)
             return;
