@@ -29,6 +29,8 @@ function(emulated_pytest name file)
     ARGUMENTS --capture=sys ENVIRONMENT ${common} ${ARGN})
 endfunction()
 
+# The longest start first.
+emulated_pytest(settings test_settings.py CUDA_EMULATOR_GPUS=3 CUDA_EMULATOR_VRAM=1G)
 foreach(backend managed vmm)
   emulated_pytest(paging_${backend} test_paging.py
     SPILLWAY_BACKEND=${backend} CUDA_EMULATOR_VRAM=96M)
@@ -39,4 +41,3 @@ emulated_pytest(paging_guarded test_paging.py
 emulated_pytest(replicas_managed test_replicas.py SPILLWAY_BACKEND=managed CUDA_EMULATOR_GPUS=2)
 emulated_pytest(replicas_vmm test_replicas.py
   SPILLWAY_BACKEND=vmm SPILLWAY_GUARD=on SPILLWAY_CPU=1 CUDA_EMULATOR_GPUS=2)
-emulated_pytest(settings test_settings.py CUDA_EMULATOR_GPUS=3 CUDA_EMULATOR_VRAM=1G)
