@@ -42,6 +42,8 @@ def test_automatic_xla_is_off_and_explicit_xla_is_obeyed(library):
 
 @pytest.mark.parametrize("route", ["to_dlpack", "__dlpack__"])
 def test_a_write_through_dlpack_survives_paging(library, route):
+    if route == "__dlpack__" and route not in library["dlpack"]:
+        pytest.skip("this TensorFlow's tensors have no __dlpack__")
     assert library["dlpack"][route] == [7.0, 7.0]
 
 

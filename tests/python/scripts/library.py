@@ -52,7 +52,9 @@ def write_through(export):
     return [float(tf.reduce_min(tensor)), float(tf.reduce_max(tensor))]
 
 
-routes = {"to_dlpack": tf.experimental.dlpack.to_dlpack, "__dlpack__": lambda t: t.__dlpack__()}
+routes = {"to_dlpack": tf.experimental.dlpack.to_dlpack}
+if hasattr(tf.ones(1), "__dlpack__"):
+    routes["__dlpack__"] = lambda tensor: tensor.__dlpack__()
 report(dlpack={name: write_through(export) for name, export in routes.items()})
 
 tensor = tf.ones(4 << 20)
