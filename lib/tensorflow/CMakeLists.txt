@@ -21,6 +21,10 @@ add_library(spillway_tensorflow_c_api INTERFACE)
 target_link_libraries(spillway_tensorflow_c_api INTERFACE
   -Wl,--push-state,--no-as-needed ${c_api} ${framework} -Wl,--pop-state)
 target_include_directories(spillway_tensorflow_c_api SYSTEM INTERFACE ${include_dir})
+if(NOT EXISTS ${include_dir}/xla/tsl/framework) # conda-forge keeps the layout of the source tree
+  target_include_directories(spillway_tensorflow_c_api SYSTEM INTERFACE
+    ${include_dir}/tensorflow/third_party/xla ${include_dir}/tensorflow/third_party)
+endif()
 
 file(TIMESTAMP ${framework} stamp)
 if(NOT "${framework} ${stamp}" STREQUAL "${SPILLWAY_TENSORFLOW_PROBED}")
