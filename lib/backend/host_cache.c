@@ -154,6 +154,16 @@ void spw_host_cache_shed(spw_host_cache *cache, uint64_t keep_bytes, uint64_t ah
     write_ahead(cache, next, listed, ahead_bytes);
 }
 
+void spw_host_cache_slow(spw_host_cache *cache, bool slow) {
+    uint32_t pages = spw_host_cache_zone_pages(cache->map);
+    for (uint32_t first = 0, end; first < cache->count; first = end + 1) {
+        for (end = first; end < cache->count && (slow || cache->zones[end].reading != SCATTERED);)
+            end++;
+        spw_host_map_advise(cache->map, first * pages, (end - first) * pages,
+                            slow ? MADV_RANDOM : MADV_NORMAL);
+    }
+}
+
 void spw_host_cache_destroy(spw_host_cache *cache) {
     free(cache->zones);
     free(cache->by_age);

@@ -27,6 +27,9 @@ bool spw_host_cache_survey(spw_host_cache *cache);
  * `ahead_bytes`, so that the disk has work while the program runs. */
 void spw_host_cache_shed(spw_host_cache *cache, uint64_t keep_bytes, uint64_t ahead_bytes);
 
+/* Turns read-ahead off everywhere, or back on where it was. */
+void spw_host_cache_slow(spw_host_cache *cache, bool slow);
+
 void spw_host_cache_destroy(spw_host_cache *cache);
 
 #endif

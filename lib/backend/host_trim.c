@@ -1,7 +1,6 @@
 /* Watches how much of the spill file is cached, and writes back and drops the excess. */
 #include "backend/host_trim.h"
 
-#include "backend/brake.h"
 #include "backend/host_cache.h"
 #include "backend/keeper.h"
 #include <sys/resource.h>
@@ -23,7 +22,6 @@ enum {
 typedef struct lookout {
     spw_trimmer *trimmer;
     spw_host_cache cache;
-    spw_brake brake;
     uint64_t faults, period_ns;
 } lookout;
 
@@ -56,9 +54,14 @@ static bool has_faulted(lookout *self) {
 
 static void shed(lookout *self, uint64_t allowed) {
     uint64_t batch = allowed / 4 < MOST_AT_ONCE ? allowed / 4 : MOST_AT_ONCE;
-    spw_brake_on(&self->brake);
+    /* A writer that is outrunning the disk is slowed by a fault for each 4 KiB. A signal could stop
+     * it outright, but some of XLA's CPU kernels crash when they get one. */
+    bool outrun = self->cache.bytes > allowed + batch / 2;
+    if (outrun)
+        spw_host_cache_slow(&self->cache, true);
     spw_host_cache_shed(&self->cache, allowed - batch, batch);
-    spw_brake_off();
+    if (outrun)
+        spw_host_cache_slow(&self->cache, false);
 }
 
 /* Memory in place can be written at any time, so the next look comes before the cache can fill. */
@@ -102,7 +105,6 @@ static void *trim(void *argument) {
     }
     spw_monitor_unlock(&trimmer->monitor);
     spw_host_cache_destroy(&self.cache);
-    spw_brake_destroy(&self.brake);
     return NULL;
 }
 
