@@ -41,7 +41,7 @@ define run_tests
 scripts/install-deps build test
 $(call configure,$(1),$(2))
 cmake --build --preset $(1)
-scripts/run-tests build/$(1) $(3) $(if $(SUITE),-R '$(SUITE)') $(if $(SKIP),-E '$(SKIP)')
+scripts/run-tests build/$(1) $(3) $(if $(SUITE),-R '$(SUITE)')
 endef
 
 test: ## run the tests; SUITE=REGEX picks some. Also test-{asan,tsan,host,debug,coverage}

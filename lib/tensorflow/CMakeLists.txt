@@ -51,7 +51,7 @@ add_library(spillway_tensorflow SHARED ${CMAKE_CURRENT_BINARY_DIR}/UnifiedSource
 target_compile_definitions(spillway_tensorflow PRIVATE NDEBUG EIGEN_MAX_ALIGN_BYTES=64
   SPW_TENSORFLOW_VERSION="${SPILLWAY_TENSORFLOW_VERSION}"
   $<$<BOOL:${SPILLWAY_TENSORFLOW_CUDA}>:SPW_TENSORFLOW_CUDA>)
-target_compile_options(spillway_tensorflow PRIVATE -O2 -fno-access-control
+target_compile_options(spillway_tensorflow PRIVATE -std=c++17 -O2 -fno-access-control
   -Wno-deprecated-declarations) # older releases lack the new names
 target_link_libraries(spillway_tensorflow PUBLIC spillway
   PRIVATE $<BUILD_INTERFACE:spillway_tensorflow_c_api> Threads::Threads ${CMAKE_DL_LIBS})

@@ -15,7 +15,8 @@ Test(delivery, a_moved_install_runs_and_is_found_by_pkg_config_and_cmake) {
                                         "find_package(spillway 0.1 REQUIRED)\n"
                                         "add_executable(app app.c)\n"
                                         "target_link_libraries(app spillway::spillway)\n");
-    run(0, "for part in lib lib/cli; do cmake --install '" BUILD_ROOT "'/$part --prefix first; done"
+    run(0, "cd '" BUILD_ROOT "' && for part in lib lib/cli lib/tensorflow; do test ! -d $part || "
+           "cmake --install $part --prefix \"$OLDPWD/first\"; done && cd - "
            " && mv first moved && moved/bin/spillway --version");
     run(0, "export PKG_CONFIG_PATH=$(dirname $(find moved -name spillway.pc)) && "
            "cc app/app.c $(pkg-config --cflags --libs spillway)");
