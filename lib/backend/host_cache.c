@@ -11,6 +11,9 @@ enum {
      * taken in random order is nearly all waste. A zone cached in this many pieces is being read
      * so. */
     SCATTERED_PIECES = 3,
+    /* Columns of a matrix, read with read-ahead, fill a zone as if in bulk, but over and over. So a
+     * zone that has been dropped this often is tried without. */
+    DROPS_PER_TRIAL = 6,
     EVIDENCE_BYTES = 256 << 10,   /* of growth, between two looks at a zone's pieces */
     LARGE_PIECE_BYTES = 64 << 10, /* from here on, a fault for each 4 KiB costs more than waste */
 };
@@ -26,6 +29,7 @@ struct spw_cache_zone {
     uint32_t bytes;
     uint32_t grew_in; /* a survey's number */
     uint32_t judged_bytes, judged_pieces;
+    uint32_t drops;
     reading reading;
 };
 
@@ -67,7 +71,7 @@ static void judge(spw_host_cache *cache, uint32_t index) {
     int64_t new_pieces = (int64_t)pieces - zone->judged_pieces;
     if (zone->reading == UNKNOWN && pieces >= SCATTERED_PIECES)
         zone->reading = SCATTERED;
-    else if (zone->reading == SCATTERED &&
+    else if (zone->reading == SCATTERED && (uint64_t)pieces * LARGE_PIECE_BYTES <= zone->bytes &&
              new_pieces * LARGE_PIECE_BYTES <= zone->bytes - zone->judged_bytes)
         zone->reading = IN_BULK;
     /* Said each time, since a page that has been mapped anew has lost the advice. */
@@ -82,9 +86,14 @@ static void record(spw_host_cache *cache, uint32_t index, uint32_t bytes) {
     cache->bytes += (uint64_t)bytes - zone->bytes;
     if (bytes > zone->bytes)
         zone->grew_in = cache->surveys;
-    if (bytes < zone->bytes)
+    if (bytes < zone->bytes) {
+        bool scattered = zone->reading == SCATTERED || ++zone->drops % DROPS_PER_TRIAL == 0;
+        if (scattered)
+            advise(cache, index, MADV_RANDOM);
         *zone = (spw_cache_zone){.grew_in = zone->grew_in,
-                                 .reading = zone->reading == SCATTERED ? SCATTERED : UNKNOWN};
+                                 .drops = zone->drops,
+                                 .reading = scattered ? SCATTERED : UNKNOWN};
+    }
     zone->bytes = bytes;
 }
 
