@@ -13,6 +13,9 @@ static void expect_report(const char *arguments, const char *part) {
 }
 
 Test(micro, disk_benchmarks_report) {
+#ifdef __SANITIZE_THREAD__
+    cr_skip_test("the bare I/O peer's threads share buffers, which takes ThreadSanitizer minutes");
+#endif
     expect_report("mmap", "target at least 2: ");
     expect_report("paging", "target at least 0.9: ");
 }

@@ -79,7 +79,7 @@ static long run_all(TF_Session *session, TF_Output x, TF_Output y) {
             values[i] += 1;
     }
     for (int run = 0; run < 3; run++) {
-        wrong += count_wrong(outputs[run], run, run < 2);
+        wrong += count_wrong(outputs[run], run, run < 2 ? 1.0F : 0.0F);
         TF_DeleteTensor(outputs[run]);
     }
     TF_DeleteTensor(input);
