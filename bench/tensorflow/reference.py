@@ -27,12 +27,10 @@ def _predict(job: Job) -> NDArray[np.float64]:
 
 
 def compare(job: Job) -> dict[str, float]:
-    """TensorFlow's worst error over every row, relative to the largest output, and the loss that
-    the next step should report."""
+    """TensorFlow's worst error over every row, relative to the largest output."""
     expected = _predict(job)
     found = tf.function(job.model)(job.inputs).numpy()[0]
     return {
         "atoms": len(expected),
         "error": float(np.abs(found - expected).max() / np.abs(expected).max()),
-        "loss": float(np.mean((expected - job.targets[0]) ** 2)),
     }
