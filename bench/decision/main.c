@@ -1,12 +1,13 @@
 /* Does a policy's cost grow with the pool? Times acquires on the model machine, where the core and
  * the policy are all that runs, at one size and at ten times the pages. Half of the data fits. */
+#include "support/figure.h"
+#include "support/process.h"
+
 #include <popt.h>
 #include <spillway/model.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
-#include <time.h>
 
 #define PAGE (UINT64_C(2) << 20)
 
@@ -14,7 +15,6 @@ enum {
     GROWTH = 10,
     WARM_PASSES = 3,
     KERNEL_NS = 100000,
-    MOST_RUNS = 99,
 };
 
 typedef struct job {
@@ -23,13 +23,6 @@ typedef struct job {
     uint32_t count;
     uint64_t acquires, random;
 } job;
-
-static void check(spw_status status) {
-    if (status == SPW_OK)
-        return;
-    fprintf(stderr, "spillway-decision: %s\n", spw_last_error());
-    exit(EXIT_FAILURE);
-}
 
 static void use(job *j, uint32_t block, uint64_t mode) {
     spw_lease lease;
@@ -63,10 +56,8 @@ static void train(job *j) {
 }
 
 static void scatter(job *j) {
-    for (uint32_t i = 0; i < j->count; i++) {
-        j->random = j->random * UINT64_C(6364136223846793005) + 1;
-        use(j, (uint32_t)(j->random >> 33) % j->count, SPW_WRITE);
-    }
+    for (uint32_t i = 0; i < j->count; i++)
+        use(j, (uint32_t)(next_random(&j->random) >> 33) % j->count, SPW_WRITE);
 }
 
 static const struct {
@@ -74,18 +65,12 @@ static const struct {
     void (*pass)(job *);
 } workloads[] = {{"sweep", sweep}, {"training", train}, {"random", scatter}};
 
-static double cpu_ns(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-    return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
-}
-
 static double timed_passes(job *j, void (*pass)(job *), int passes) {
-    double start = cpu_ns();
+    double start = cpu_now();
     j->acquires = 0;
     while (passes--)
         pass(j);
-    return (cpu_ns() - start) / (double)j->acquires;
+    return (cpu_now() - start) * 1e9 / (double)j->acquires;
 }
 
 static double ns_per_acquire(const char *policy, void (*pass)(job *), uint32_t pages, int passes) {
@@ -95,10 +80,8 @@ static double ns_per_acquire(const char *policy, void (*pass)(job *), uint32_t p
                            .log = SPW_LOG_OFF};
     spw_model_machine machine = {.struct_size = sizeof machine, .link_bytes_per_s = 25000000000};
     job j = {.blocks = calloc(pages, sizeof(void *)), .count = pages};
-    if (!j.blocks) {
-        perror("spillway-decision");
-        exit(EXIT_FAILURE);
-    }
+    if (!j.blocks)
+        die("out of memory");
     check(spw_model_create(&options, &machine, &j.pool));
     for (uint32_t i = 0; i < pages; i++)
         check(spw_alloc(j.pool, PAGE, SPW_ALLOC_PAGED, NULL, &j.blocks[i]));
@@ -110,25 +93,14 @@ static double ns_per_acquire(const char *policy, void (*pass)(job *), uint32_t p
     return ns;
 }
 
-static int ascending(const void *a, const void *b) {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static double median(double *values, int count) {
-    qsort(values, (size_t)count, sizeof *values, ascending);
-    return values[count / 2];
-}
-
 /* Both sizes make the same number of acquires, and their runs alternate. */
 static void compare(const char *policy, size_t workload, uint32_t pages, int runs) {
-    double small[MOST_RUNS], large[MOST_RUNS], ratios[MOST_RUNS];
+    series small = {0}, large = {0};
     for (int i = 0; i < runs; i++) {
-        small[i] = ns_per_acquire(policy, workloads[workload].pass, pages, 2 * GROWTH);
-        large[i] = ns_per_acquire(policy, workloads[workload].pass, GROWTH * pages, 2);
-        ratios[i] = large[i] / small[i];
+        series_add(&small, ns_per_acquire(policy, workloads[workload].pass, pages, 2 * GROWTH));
+        series_add(&large, ns_per_acquire(policy, workloads[workload].pass, GROWTH * pages, 2));
     }
-    printf("%-10s %9.0f ns %9.0f ns %7.2f\n", workloads[workload].name, median(small, runs),
-           median(large, runs), median(ratios, runs));
+    print_ratio(workloads[workload].name, &large, &small, "ns", (target){AT_MOST, 1.5});
 }
 
 static bool read_options(int argc, const char **argv, char **policy, int *pages, int *runs) {
@@ -145,7 +117,7 @@ static bool read_options(int argc, const char **argv, char **policy, int *pages,
     if (!what && (*pages < 16 || *pages > 100000)) {
         what = "--pages";
         why = "must be from 16 to 100000";
-    } else if (!what && (*runs < 1 || *runs > MOST_RUNS)) {
+    } else if (!what && (*runs < 1 || *runs > MAX_RUNS)) {
         what = "--runs";
         why = "must be from 1 to 99";
     }
@@ -161,9 +133,8 @@ int main(int argc, const char **argv) {
     bool ok = read_options(argc, argv, &named, &pages, &runs);
     const char *policy = named ? named : "learned";
     if (ok)
-        printf("Host CPU time for each acquire under `%s`, median of %d runs\n%-10s %6d pages "
-               "%6d pages %7s\n",
-               policy, runs, "workload", pages, GROWTH * pages, "ratio");
+        printf("CPU time of an acquire under `%s`, %d pages against %d (median and range of %d)\n",
+               policy, GROWTH * pages, pages, runs);
     for (size_t i = 0; ok && i < sizeof workloads / sizeof *workloads; i++)
         compare(policy, i, (uint32_t)pages, runs);
     free(named);

@@ -86,16 +86,20 @@ static void compare(const settings *config, const churn *load, const char *label
         for (int peer = 0; peer < PEERS; peer++)
             run_peer(peer, load, &theirs[peer]);
     }
-    printf("  %s, %d live, %d thread%s", label, load->live, load->threads,
-           load->threads > 1 ? "s" : "");
+    char threads[24];
+    snprintf(threads, sizeof threads, "%d thread%s", load->threads, load->threads > 1 ? "s" : "");
+    printf(" %s, %d live, %s", label, load->live, threads);
     const series *best = print_peers(theirs, config->runs);
     for (int peer = 0; peer < PEERS; peer++) {
         if (theirs[peer].count < config->runs)
             goal.kind = NO_TARGET; /* the missing one might have been the best */
     }
     if (best) {
-        print_ratio("  plain", &plain, best, "ns", goal);
-        print_ratio("  paged", &paged, best, "ns", goal);
+        char name[32];
+        snprintf(name, sizeof name, "plain, %s", threads);
+        print_ratio(name, &plain, best, "ns", goal);
+        snprintf(name, sizeof name, "paged, %s", threads);
+        print_ratio(name, &paged, best, "ns", goal);
     }
 }
 

@@ -2,7 +2,7 @@
  * over anonymous huge pages. */
 #include "micro.h"
 
-#include <stdio.h>
+#include <math.h>
 #include <sys/mman.h>
 
 void bench_fits(const settings *config) {
@@ -33,8 +33,9 @@ void bench_fits(const settings *config) {
     /* The kernel's count also has the file system's records of the space that was reserved. */
     double written = (double)pool_stats(pool).tier[SPW_TIER_DISK].bytes_in;
     double seen = traffic_since(before).written;
-    printf("  %-24s %.0f bytes (%.0f by the kernel's count)  [host]  target no page: %s\n",
-           "written to disk", written, seen, written == 0 && seen < PAGE_BYTES ? "met" : "MISSED");
+    double pages = floor(fmax(written, seen) / PAGE_BYTES);
+    print_figure("pages written to disk", pages, "host", (target){AT_MOST, 0},
+                 "%.0f  %.0f bytes by the kernel's count", pages, seen);
     munmap(plain, config->size);
     spw_pool_destroy(pool);
 }

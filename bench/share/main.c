@@ -1,10 +1,12 @@
 /* spillway-share: what it costs jobs to share one RAM budget, on the host back end. */
-#include "../micro/micro.h"
+#include "support/figure.h"
+#include "support/load.h"
 
 #include <errno.h>
 #include <popt.h>
 #include <signal.h>
 #include <spillway/jobs.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -156,9 +158,8 @@ static void time_deaths(void) {
     }
     kill(survivor, SIGKILL);
     waitpid(survivor, NULL, 0);
-    printf("  %-24s %.0f ms (median of %d; at most %.0f)  [host]  target at most 1000: %s\n",
-           "a killed job's share", series_median(&waits), DEATHS, longest,
-           longest <= 1000 ? "met" : "MISSED");
+    print_figure("a killed job's share, ms", longest, "host", (target){AT_MOST, 1000},
+                 "%.0f at most  median %.0f of %d", longest, series_median(&waits), DEATHS);
 }
 
 static void read_flags(int argc, const char **argv) {

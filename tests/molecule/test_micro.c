@@ -21,7 +21,7 @@ Test(micro, disk_benchmarks_report) {
 }
 
 Test(micro, resident_benchmarks_stay_resident) {
-    expect_report("fits", "target no page: met");
+    expect_report("fits", "target at most 0: met");
     expect_report("lease", " 0 misses");
 }
 
