@@ -10,7 +10,7 @@ target_include_directories(test_system PRIVATE ${PROJECT_SOURCE_DIR}/include ${l
 target_compile_definitions(test_system PRIVATE
   SCRATCH_ROOT="${CMAKE_CURRENT_BINARY_DIR}" SOURCE_ROOT="${PROJECT_SOURCE_DIR}")
 # Fortified calls have other names, and would pass the wrappers by.
-target_compile_options(test_system PRIVATE -U_FORTIFY_SOURCE)
+target_compile_options(test_system PRIVATE -U_FORTIFY_SOURCE ${SPILLWAY_COUNT_FLAGS})
 foreach(call fallocate fstatvfs open pread pwrite statfs syscall)
   target_link_options(test_system PRIVATE LINKER:--wrap=${call})
 endforeach()
