@@ -43,7 +43,7 @@ static bool claim(const request *wanted, const spw_extent *extent) {
         page->claims++;
         if (!(extent->mode & SPW_OVERWRITE) || !spw_extent_covers(pool, extent, i))
             page->needs_contents = true;
-        spw_page_refile_use(pool, page);
+        spw_page_refile_use(pool, extent->first + i);
         bool there = is_ready(pool, page);
         ready &= there;
         if (wanted->lease->serial)
@@ -182,17 +182,21 @@ static spw_status await_all(const request *wanted) {
     return SPW_OK;
 }
 
+/* A lease that writes makes every other copy stale. */
+static inline void note_mode(spw_pool *pool, spw_page *page, uint32_t mode) {
+    if (mode & (SPW_WRITE | SPW_OVERWRITE) && page->valid != SPW_BIT(page->mapped)) {
+        page->valid = SPW_BIT(page->mapped);
+        spw_page_refile(pool, page);
+    }
+}
+
 static void grant(const request *wanted, const spw_extent *extent) {
     spw_pool *pool = wanted->pool;
-    bool writes = extent->mode & (SPW_WRITE | SPW_OVERWRITE);
     for (uint32_t number = extent->first; number < extent->first + extent->count; number++) {
         spw_page *page = &pool->pages[number];
         unclaim(page);
         page->open++;
-        if (writes && page->valid != SPW_BIT(page->mapped)) {
-            page->valid = SPW_BIT(page->mapped);
-            spw_page_refile(pool, page);
-        }
+        note_mode(pool, page, extent->mode);
         if (page->mapped != pool->fast)
             spw_report_in_place(pool, number, wanted->lease->serial != 0);
     }
@@ -229,18 +233,24 @@ static void withdraw(const request *wanted) {
     spw_set_error("%s", cause);
 }
 
-spw_status spw_lease_grant(spw_pool *pool, spw_lease_record *lease, uint32_t count) {
-    const spw_extent *added = count ? &lease->extents[lease->count] : NULL;
-    const request wanted = {pool, lease, added, count ? added + count : NULL};
+static inline void allow_advice(spw_pool *pool, const spw_lease_record *lease) {
+    if (!pool->paging)
+        pool->paging = pool->housed > pool->host.budget_pages[pool->fast] || pool->stats.evictions;
+    if (pool->paging && lease->serial && pool->host.prefetch)
+        pool->advice_credit = 4 * pool->housed;
+}
+
+static SPW_OUT_OF_LINE spw_status claim_and_grant(spw_pool *pool, spw_lease_record *lease,
+                                                  uint32_t count) {
+    const spw_extent *added = &lease->extents[lease->count];
+    const request wanted = {pool, lease, added, added + count};
     bool ready = true;
     for (const spw_extent *extent = added; extent < wanted.end; extent++) {
         if (lease->serial)
             spw_extent_tell(pool, SPW_EVENT_USE, extent, lease->serial);
         ready &= claim(&wanted, extent);
     }
-    pool->paging |= pool->housed > pool->host.budget_pages[pool->fast] || pool->stats.evictions;
-    if (lease->serial && pool->paging)
-        pool->advice_credit = 4 * pool->housed;
+    allow_advice(pool, lease);
     if (!ready) {
         spw_pages_catch_up(pool);
         lease->state = SPW_LEASE_IN_CALL;
@@ -259,6 +269,45 @@ spw_status spw_lease_grant(spw_pool *pool, spw_lease_record *lease, uint32_t cou
     spw_lease_tell(pool, lease, SPW_EVENT_GRANT);
     if (!ready)
         spw_report_thrashing(pool);
+    return SPW_OK;
+}
+
+static inline bool all_settled(const spw_pool *pool, const spw_lease_record *lease,
+                               uint32_t count) {
+    for (uint32_t i = 0; i < count; i++) {
+        const spw_extent *extent = &lease->extents[lease->count + i];
+        const spw_page *page = &pool->pages[extent->first];
+        for (const spw_page *end = page + extent->count; page < end; page++)
+            if (!spw_page_settled(pool, page))
+                return false;
+    }
+    return true;
+}
+
+static inline void grant_settled(spw_pool *pool, const spw_lease_record *lease,
+                                 const spw_extent *extent) {
+    if (lease->serial)
+        spw_extent_tell(pool, SPW_EVENT_USE, extent, lease->serial);
+    spw_block_lease(extent->block, lease->queue);
+    for (uint32_t number = extent->first, end = number + extent->count; number < end; number++) {
+        spw_page *page = &pool->pages[number];
+        page->open++;
+        spw_page_refile_use(pool, number);
+        note_mode(pool, page, extent->mode);
+        if (lease->serial)
+            spw_report_use(pool, page, true);
+    }
+}
+
+/* Claims exist to hold pages through a wait, so a lease that needs none goes without them. */
+spw_status spw_lease_grant(spw_pool *pool, spw_lease_record *lease, uint32_t count) {
+    if (!all_settled(pool, lease, count))
+        return claim_and_grant(pool, lease, count);
+    for (uint32_t i = 0; i < count; i++)
+        grant_settled(pool, lease, &lease->extents[lease->count + i]);
+    allow_advice(pool, lease);
+    lease->count += count;
+    spw_lease_tell(pool, lease, SPW_EVENT_GRANT);
     return SPW_OK;
 }
 
@@ -309,8 +358,8 @@ static spw_status add(spw_pool *pool, spw_lease_record *lease, spw_range *ranges
     return status;
 }
 
-spw_status spw_acquire(spw_pool *pool, spw_range *ranges, size_t count, spw_stream stream,
-                       spw_lease *id) {
+SPW_WARM_PATH spw_status spw_acquire(spw_pool *pool, spw_range *ranges, size_t count,
+                                     spw_stream stream, spw_lease *id) {
     if (!id)
         return spw_fail(SPW_ERR_INVALID, "spw_acquire needs somewhere to put the lease");
     *id = 0;
@@ -324,7 +373,8 @@ spw_status spw_acquire(spw_pool *pool, spw_range *ranges, size_t count, spw_stre
         status = spw_lease_open(pool, queue, stream, &lease);
     if (status != SPW_OK)
         return spw_leave(pool, status);
-    status = add(pool, lease, ranges, count);
+    /* One range is the usual case, and gets a copy without the loops. */
+    status = count == 1 ? add(pool, lease, ranges, 1) : add(pool, lease, ranges, count);
     if (status == SPW_OK)
         *id = lease->id;
     else

@@ -170,7 +170,7 @@ spw_status spw_block_create(spw_pool *pool, uint64_t bytes, spw_kind kind, const
     return SPW_OK;
 }
 
-static void bury(spw_pool *pool, spw_block *block) {
+static SPW_OUT_OF_LINE void bury(spw_pool *pool, spw_block *block) {
     uncache(block);
     pool->dying_blocks--;
     if (block->piece)
@@ -180,7 +180,7 @@ static void bury(spw_pool *pool, spw_block *block) {
     spw_slab_give(&pool->blocks, block);
 }
 
-static void begin_dying(spw_pool *pool, spw_block *block) {
+static SPW_OUT_OF_LINE void begin_dying(spw_pool *pool, spw_block *block) {
     pool->dying_blocks++;
     spw_span_kill(pool, block->span);
     if (!block->leases) {

@@ -9,7 +9,7 @@ enum {
 };
 
 /* Sets this thread's error text. The arguments may include spw_last_error(). */
-void spw_set_error(const char *format, ...) __attribute__((format(printf, 1, 2), cold));
+void spw_set_error(const char *format, ...) __attribute__((format(printf, 1, 2), cold, noinline));
 
 /* Sets the error text and evaluates to `status`. */
 #define spw_fail(status, ...) (spw_set_error(__VA_ARGS__), (status))

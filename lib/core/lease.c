@@ -13,7 +13,7 @@ enum {
     MOST_EXTENTS = 1 << 26
 };
 
-static spw_lease_record *new_record(spw_pool *pool) {
+static SPW_OUT_OF_LINE spw_lease_record *new_record(spw_pool *pool) {
     if (pool->lease_count == pool->lease_capacity) {
         uint32_t capacity = pool->lease_capacity * 2 + 16;
         spw_lease_record **grown = realloc(pool->leases, capacity * sizeof(spw_lease_record *));
@@ -65,9 +65,7 @@ spw_status spw_lease_find(spw_pool *pool, spw_lease id, spw_lease_record **found
     return SPW_OK;
 }
 
-spw_status spw_lease_reserve(spw_lease_record *lease, size_t count) {
-    if (count <= lease->capacity - lease->count)
-        return SPW_OK;
+static SPW_OUT_OF_LINE spw_status grow(spw_lease_record *lease, size_t count) {
     if (count > MOST_EXTENTS - lease->count)
         return spw_fail(SPW_ERR_INVALID, "a lease takes at most %d ranges", MOST_EXTENTS);
     uint32_t capacity =
@@ -78,6 +76,10 @@ spw_status spw_lease_reserve(spw_lease_record *lease, size_t count) {
     lease->extents = grown;
     lease->capacity = capacity;
     return SPW_OK;
+}
+
+spw_status spw_lease_reserve(spw_lease_record *lease, size_t count) {
+    return count <= lease->capacity - lease->count ? SPW_OK : grow(lease, count);
 }
 
 void spw_leases_destroy(spw_pool *pool) {
@@ -106,11 +108,11 @@ void spw_lease_close(spw_pool *pool, spw_lease_record *lease, bool queued) {
     spw_lease_tell(pool, lease, SPW_EVENT_RELEASE);
     for (uint32_t i = 0; i < lease->count; i++) {
         const spw_extent *extent = &lease->extents[i];
-        spw_page *page = &pool->pages[extent->first];
-        for (const spw_page *end = page + extent->count; page < end; page++) {
-            page->open--;
-            page->busy += queued;
-            spw_page_refile_use(pool, page);
+        for (uint32_t number = extent->first, end = number + extent->count; number < end;
+             number++) {
+            pool->pages[number].open--;
+            pool->pages[number].busy += queued;
+            spw_page_refile_use(pool, number);
         }
         spw_block_released(pool, extent->block);
     }
@@ -127,7 +129,7 @@ void spw_lease_complete(spw_pool *pool, spw_lease_record *lease) {
         spw_page *page = &pool->pages[lease->extents[i].first];
         for (const spw_page *end = page + lease->extents[i].count; page < end; page++) {
             --*(lease->stuck ? &page->open : &page->busy);
-            spw_page_refile_use(pool, page);
+            spw_page_refile_use(pool, spw_page_number(pool, page));
         }
     }
     retire(pool, lease);
@@ -162,7 +164,7 @@ uint64_t spw_lease_bytes_in_place(const spw_pool *pool, const spw_lease_record *
     return bytes;
 }
 
-spw_status spw_release(spw_pool *pool, spw_lease id) {
+SPW_WARM_PATH spw_status spw_release(spw_pool *pool, spw_lease id) {
     spw_status status = spw_enter(&pool, true);
     if (status != SPW_OK)
         return status;

@@ -17,23 +17,15 @@ unsigned spw_will_be_valid(const spw_pool *pool, const spw_page *page) {
     return valid & ~(unsigned)move->drop;
 }
 
-static uint8_t fast_list(const spw_page *page) {
-    if (spw_page_leased(page))
-        return SPW_UNLISTED;
-    if (page->live)
-        return SPW_IDLE;
-    return page->busy ? SPW_DYING : SPW_DEAD;
-}
-
 /* RAM behind a GPU. */
 static uint8_t middle_list(const spw_pool *pool, const spw_page *page) {
     if (page->planned)
         return SPW_UNLISTED;
     if (pool->backend->placed_runs)
-        return page->live && page->reserved ? SPW_UNLISTED : fast_list(page);
+        return page->live && page->reserved ? SPW_UNLISTED : spw_page_fast_list(page);
     if (page->mapped == SPW_TIER_VRAM && !page->moving)
         return page->valid & SPW_BIT(SPW_TIER_RAM) ? SPW_SPARE : SPW_DEAD;
-    return fast_list(page);
+    return spw_page_fast_list(page);
 }
 
 static uint8_t slot_list(const spw_page *page) {
@@ -61,9 +53,10 @@ static uint8_t queue_list(const spw_page *page) {
 static inline __attribute__((always_inline)) unsigned
 classify(const spw_pool *pool, const spw_page *page, uint8_t list[SPW_CHAINS]) {
     unsigned promised = spw_will_hold(page), fast = pool->fast;
-    list[SPW_TIER_VRAM] = promised & SPW_BIT(SPW_TIER_VRAM) ? fast_list(page) : SPW_UNLISTED;
+    list[SPW_TIER_VRAM] =
+        promised & SPW_BIT(SPW_TIER_VRAM) ? spw_page_fast_list(page) : SPW_UNLISTED;
     list[SPW_TIER_RAM] = !(promised & SPW_BIT(SPW_TIER_RAM)) ? SPW_UNLISTED
-                         : fast == SPW_TIER_RAM              ? fast_list(page)
+                         : fast == SPW_TIER_RAM              ? spw_page_fast_list(page)
                                                              : middle_list(pool, page);
     list[SPW_CHAIN_SLOT] = page->held & SPW_SLOT_BIT ? slot_list(page) : SPW_UNLISTED;
     list[SPW_CHAIN_QUEUE] = page->planned ? queue_list(page) : SPW_UNLISTED;
@@ -94,27 +87,18 @@ static inline void relist(spw_pool *pool, spw_page *page, uint32_t count, unsign
     uint32_t first = spw_page_number(pool, page), last = first + count - 1;
     spw_list *list = &pool->lists[chain][page->list[chain]];
     for (uint32_t n = first; page->list[chain] != SPW_UNLISTED && n <= last; n++) {
-        uint32_t start = n, prev = pages[n].link[chain].prev;
+        uint32_t start = n;
         while (n < last && pages[n].link[chain].next == n + 1)
             n++;
-        uint32_t next = pages[n].link[chain].next;
-        *(prev == SPW_NO_PAGE ? &list->head : &pages[prev].link[chain].next) = next;
-        *(next == SPW_NO_PAGE ? &list->tail : &pages[next].link[chain].prev) = prev;
-        list->length -= n - start + 1;
+        spw_list_unlink(pages, list, chain, start, n);
     }
     for (uint32_t i = 0; i < count; i++) {
         page[i].list[chain] = to;
         page[i].link[chain].prev = first + i - 1;
         page[i].link[chain].next = first + i + 1;
     }
-    if (to == SPW_UNLISTED)
-        return;
-    list = &pool->lists[chain][to];
-    page->link[chain].prev = list->length ? list->tail : SPW_NO_PAGE;
-    page[count - 1].link[chain].next = SPW_NO_PAGE;
-    *(list->length ? &pages[list->tail].link[chain].next : &list->head) = first;
-    list->tail = last;
-    list->length += count;
+    if (to != SPW_UNLISTED)
+        spw_list_append(pages, &pool->lists[chain][to], chain, first, last);
 }
 
 void spw_page_rotate(spw_pool *pool, spw_page *page, unsigned chain) {
@@ -174,16 +158,8 @@ static inline __attribute__((always_inline)) void refile_alike(spw_pool *pool, s
                            now & SPW_COUNTS_UNGUARDED);
 }
 
-void spw_page_refile_now(spw_pool *pool, spw_page *page) {
+SPW_OUT_OF_LINE void spw_page_refile_now(spw_pool *pool, spw_page *page) {
     refile_alike(pool, page, 1);
-}
-
-void spw_page_refile_use(spw_pool *pool, spw_page *page) {
-    if (page->planned || page->moving || page->mapped != pool->fast || pool->backend->placed_runs ||
-        pool->config.guard == SPW_ON || pool->deferred_count)
-        spw_page_refile(pool, page);
-    else if (page->list[pool->fast] != fast_list(page))
-        relist(pool, page, 1, pool->fast, fast_list(page));
 }
 
 void spw_pages_refile_now(spw_pool *pool, spw_page *first, uint32_t count) {

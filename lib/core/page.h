@@ -50,6 +50,39 @@ static inline bool spw_page_hollow(const spw_page *page) {
     return page->valid && page->mapped != SPW_NO_TIER && !(page->valid & SPW_BIT(page->mapped));
 }
 
+/* Whether it can be leased just as it is. */
+static inline bool spw_page_settled(const spw_pool *pool, const spw_page *page) {
+    return page->mapped == pool->fast && !(page->planned | page->moving) && !page->claims &&
+           (page->valid >> pool->fast & 1 || !page->valid);
+}
+
+/* The list that it belongs on in the fast tier, if it has a frame there. */
+static inline uint8_t spw_page_fast_list(const spw_page *page) {
+    if (spw_page_leased(page))
+        return SPW_UNLISTED;
+    if (page->live)
+        return SPW_IDLE;
+    return page->busy ? SPW_DYING : SPW_DEAD;
+}
+
+/* Takes the neighbours `first` to `last` out of a list, or puts them at its back. */
+static inline void spw_list_unlink(spw_page *pages, spw_list *list, unsigned chain, uint32_t first,
+                                   uint32_t last) {
+    uint32_t prev = pages[first].link[chain].prev, next = pages[last].link[chain].next;
+    *(prev == SPW_NO_PAGE ? &list->head : &pages[prev].link[chain].next) = next;
+    *(next == SPW_NO_PAGE ? &list->tail : &pages[next].link[chain].prev) = prev;
+    list->length -= last - first + 1;
+}
+
+static inline void spw_list_append(spw_page *pages, spw_list *list, unsigned chain, uint32_t first,
+                                   uint32_t last) {
+    pages[first].link[chain].prev = list->length ? list->tail : SPW_NO_PAGE;
+    pages[last].link[chain].next = SPW_NO_PAGE;
+    *(list->length ? &pages[list->tail].link[chain].next : &list->head) = first;
+    list->tail = last;
+    list->length += last - first + 1;
+}
+
 /* Bits of spw_page.counted. */
 enum {
     SPW_COUNTS_PROMISED = 1, /* shifted by tier, as is the next */
@@ -72,7 +105,23 @@ static inline void spw_page_refile(spw_pool *pool, spw_page *page) {
 }
 
 /* The same, but quicker, when only `claims`, `open` or `busy` has changed. */
-void spw_page_refile_use(spw_pool *pool, spw_page *page);
+static inline void spw_page_refile_use(spw_pool *pool, uint32_t number) {
+    spw_page *pages = pool->pages, *page = &pages[number];
+    unsigned fast = pool->fast;
+    if (page->planned | page->moving || page->mapped != fast || pool->use_counts ||
+        pool->deferred_count) {
+        spw_page_refile(pool, page);
+        return;
+    }
+    uint8_t from = page->list[fast], to = spw_page_fast_list(page);
+    if (from == to)
+        return;
+    if (from != SPW_UNLISTED)
+        spw_list_unlink(pages, &pool->lists[fast][from], fast, number, number);
+    if (to != SPW_UNLISTED)
+        spw_list_append(pages, &pool->lists[fast][to], fast, number, number);
+    page->list[fast] = to;
+}
 
 /* Allocating or freeing changes each page of a span several times over. Between these two calls
  * the span's pages are refiled only once, at the end; the monitor must be kept, and nothing may be

@@ -28,8 +28,7 @@ static spw_status open_own_lease(spw_pool *pool, spw_block *block, spw_queue *qu
 static bool settled(const spw_pool *pool, const spw_span *span) {
     const spw_page *page = &pool->pages[span->first];
     for (const spw_page *end = page + span->count; page < end; page++)
-        if (page->mapped != pool->fast || page->planned || page->moving || page->claims ||
-            spw_page_hollow(page))
+        if (!spw_page_settled(pool, page))
             return false;
     return true;
 }

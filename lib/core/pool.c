@@ -4,6 +4,7 @@
 #include "core/announce.h"
 #include "core/config.h"
 #include "core/lease.h"
+#include "core/room.h"
 #include "core/share.h"
 #include "core/sharer.h"
 #include "core/stream.h"
@@ -99,6 +100,7 @@ static spw_status start(spw_pool *pool) {
     const spw_backend *backend = pool->backend;
     pool->ops = backend->ops;
     pool->fast = backend->fast_tier;
+    pool->use_counts = backend->placed_runs || pool->config.guard == SPW_ON;
     pool->page_shift = (uint8_t)__builtin_ctzll(backend->page_bytes);
     pool->host = (spw_policy_host){.struct_size = sizeof pool->host,
                                    .page_bytes = backend->page_bytes,
@@ -193,7 +195,7 @@ spw_status spw_pool_open(const spw_options *options, bool read_environment,
     return SPW_OK;
 }
 
-spw_status spw_pool_create(const spw_options *options, spw_pool **pool) {
+SPW_OUT_OF_LINE spw_status spw_pool_create(const spw_options *options, spw_pool **pool) {
     spw_announce_pool();
     return spw_pool_open(options, true, spw_backend_open, (void *)options, pool);
 }
@@ -254,7 +256,7 @@ spw_status spw_allow_peer(spw_pool *pool, uint32_t device) {
 }
 
 /* Settling can fail a move on this thread, which must not replace the caller's error text. */
-static __attribute__((cold)) void settle_after_failure(spw_pool *pool) {
+static SPW_OUT_OF_LINE void settle_after_failure(spw_pool *pool) {
     char cause[SPW_MESSAGE_BYTES];
     snprintf(cause, sizeof cause, "%s", spw_last_error());
     spw_settle(pool);
@@ -262,12 +264,13 @@ static __attribute__((cold)) void settle_after_failure(spw_pool *pool) {
 }
 
 spw_status spw_leave(spw_pool *pool, spw_status status) {
-    if (spw_at_rest(pool))
-        spw_policy_sync(pool);
-    else if (status == SPW_OK)
-        spw_settle(pool);
-    else
+    if (status != SPW_OK)
         settle_after_failure(pool);
+    else if (!spw_at_rest(pool))
+        spw_settle(pool);
+    else if (pool->advice_credit && pool->latched == SPW_OK && spw_follow_advice(pool))
+        spw_rouse(pool);
+    spw_policy_sync(pool);
     spw_monitor_unlock(&pool->monitor);
     return status;
 }

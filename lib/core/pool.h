@@ -20,6 +20,11 @@
 #define SPW_FRAME_BITS (SPW_BIT(SPW_TIER_VRAM) | SPW_BIT(SPW_TIER_RAM))
 #define SPW_SLOT_BIT SPW_BIT(SPW_TIER_DISK)
 
+/* A warm call crosses a dozen small functions, and calling them would be a fifth of its cost. So it
+ * takes in all that it reaches, except what only a cold call needs. */
+#define SPW_WARM_PATH __attribute__((flatten))
+#define SPW_OUT_OF_LINE __attribute__((noinline))
+
 enum {
     SPW_FRAME_TIERS = 2,
     SPW_GRAIN_SHIFT = 8,
@@ -217,6 +222,7 @@ struct spw_pool {
     spw_event run;        /* ENTER or LEAVE, gathered until the policy is next called */
     uint8_t fast, page_shift;
     bool ready, forked;
+    bool use_counts; /* a lease changes more of a resident page than its list: guard, managed */
     bool paging; /* it has outgrown its fast tier; until then the policy's advice is not asked */
 
     /* Pages. Device blocks take their numbers from the top of the range, apart from the rest. */

@@ -25,7 +25,8 @@ bool spw_room_evict(spw_pool *pool, spw_page *page, unsigned tier, unsigned towa
 unsigned spw_room_below(spw_pool *pool, spw_page *page, unsigned tier, unsigned toward,
                         spw_urgency urgency);
 
-/* advice.c: asks the policy what to fetch and what to write early, while moves are to be had. */
-void spw_follow_advice(spw_pool *pool);
+/* advice.c: asks the policy what to fetch and what to write early, while moves are to be had.
+ * Returns whether it named any page. */
+bool spw_follow_advice(spw_pool *pool);
 
 #endif

@@ -135,7 +135,7 @@ void spw_streams_fence(spw_pool *pool) {
     }
 }
 
-void spw_streams_poll(spw_pool *pool) {
+SPW_OUT_OF_LINE void spw_streams_poll(spw_pool *pool) {
     if (!pool->released)
         return;
     for (spw_queue *queue = NULL; (queue = next_queue(pool, queue));) {

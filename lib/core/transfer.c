@@ -252,21 +252,14 @@ static bool rebalance(spw_pool *pool) {
     return false;
 }
 
-void spw_transfers_pump(spw_pool *pool) {
+SPW_OUT_OF_LINE void spw_transfers_pump(spw_pool *pool) {
     do {
         for (spw_page *page; pool->planned && (page = next_to_start(pool));)
             start(pool, page);
     } while (rebalance(pool));
 }
 
-void spw_settle(spw_pool *pool) {
-    if (pool->latched == SPW_OK) {
-        if (pool->planned || spw_overcommitted(pool, SPW_TIER_VRAM) ||
-            spw_overcommitted(pool, SPW_TIER_RAM))
-            spw_transfers_pump(pool);
-        if (pool->host.prefetch && pool->advice_credit)
-            spw_follow_advice(pool);
-    }
+SPW_OUT_OF_LINE void spw_rouse(spw_pool *pool) {
     spw_policy_sync(pool);
     if (pool->waiters && pool->announced != pool->progress) {
         pool->announced = pool->progress;
@@ -274,6 +267,16 @@ void spw_settle(spw_pool *pool) {
     }
     if (pool->released || pool->unfenced || pool->recover_ns)
         spw_upkeep_hasten(pool);
+}
+
+SPW_OUT_OF_LINE void spw_settle(spw_pool *pool) {
+    if (pool->latched == SPW_OK) {
+        if (pool->planned || spw_overcommitted(pool, SPW_TIER_VRAM) ||
+            spw_overcommitted(pool, SPW_TIER_RAM))
+            spw_transfers_pump(pool);
+        spw_follow_advice(pool);
+    }
+    spw_rouse(pool);
 }
 
 void spw_wait(spw_pool *pool, uint64_t deadline_ns) {

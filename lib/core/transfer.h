@@ -23,10 +23,12 @@ void spw_transfers_pump(spw_pool *pool);
 /* Pumps, follows the policy's advice and wakes waiters. Runs before the monitor is let go. */
 void spw_settle(spw_pool *pool);
 
-/* Whether settling would find nothing to do, as after any warm call on a pool that fits. */
+/* The end of settling: wakes whoever has something new to do. */
+void spw_rouse(spw_pool *pool);
+
+/* Whether settling would have nothing to do but ask for advice, as after any warm call. */
 static inline bool spw_at_rest(const spw_pool *pool) {
-    return !(pool->planned | pool->advice_credit | pool->waiters | pool->released | pool->unfenced |
-             pool->recover_ns) &&
+    return !(pool->planned | pool->waiters | pool->released | pool->unfenced | pool->recover_ns) &&
            !spw_overcommitted(pool, SPW_TIER_VRAM) && !spw_overcommitted(pool, SPW_TIER_RAM);
 }
 

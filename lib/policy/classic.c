@@ -93,7 +93,8 @@ static void leave_order(classic *self, uint32_t page, bool evicted) {
         spw_order_remove(&self->order, page);
 }
 
-static void set_place(classic *self, uint32_t page, enum place to, bool evicted) {
+__attribute__((noinline)) static void set_place(classic *self, uint32_t page, enum place to,
+                                                bool evicted) {
     enum place from = self->places[page].list;
     if (from == ORDERED)
         leave_order(self, page, evicted);
@@ -116,7 +117,10 @@ static void use_page(classic *self, uint32_t page) {
     if (place == ORDERED && self->ops->hit) {
         if (self->early.lead || page == self->early.cursor)
             spw_early_write_moved(&self->early, page);
-        self->ops->hit(&self->order, page);
+        if (self->ops->hit == spw_queue_touch) /* `lru`, and so the default policy: inlined */
+            spw_queue_touch(&self->order, page);
+        else
+            self->ops->hit(&self->order, page);
     } else if (place == RETURNED || place == ARRIVED) {
         self->slack -= place == RETURNED && self->slack;
         set_place(self, page, ORDERED, false);
@@ -164,18 +168,33 @@ static void forget_pages(classic *self, const spw_event *event) {
     }
 }
 
+/* Until then there is nothing to read ahead. */
+static bool has_spilled(const spw_policy_host *host) {
+    return host->used_pages[SPW_TIER_DISK] || host->used_pages[host->fast_tier + 1];
+}
+
+void spw_classic_use(void *policy, const spw_event *event) {
+    classic *self = policy;
+    uint32_t count = event->page_count, extent = self->extent - self->extent / 8;
+    self->freeing = false;
+    self->extent = extent < count ? count : extent;
+    for (uint32_t page = event->first_page, end = page + count; page < end; page++)
+        use_page(self, page);
+    if (self->readahead && has_spilled(self->order.host))
+        spw_readahead_use(self->readahead, event);
+}
+
+void spw_classic_release(void *policy) {
+    empty_list(policy, PARKED, ORDERED);
+}
+
 void spw_classic_notice(void *policy, const spw_event *event) {
     classic *self = policy;
     uint32_t first = event->first_page, end = first + event->page_count;
     switch (event->kind) {
     case SPW_EVENT_USE:
-        self->freeing = false;
-        self->extent -= self->extent / 8;
-        if (self->extent < event->page_count)
-            self->extent = event->page_count;
-        for (uint32_t page = first; page < end; page++)
-            use_page(self, page);
-        break;
+        spw_classic_use(self, event);
+        return;
     case SPW_EVENT_ENTER:
         for (uint32_t page = first; page < end; page++)
             enter_page(self, page, event->mode);
@@ -189,13 +208,13 @@ void spw_classic_notice(void *policy, const spw_event *event) {
         forget_pages(self, event);
         return;
     case SPW_EVENT_RELEASE:
-        empty_list(self, PARKED, ORDERED);
+        spw_classic_release(self);
         return;
     default:
         return;
     }
     if (self->readahead)
-        spw_readahead_notice(self->readahead, event);
+        spw_readahead_moved(self->readahead, event);
 }
 
 static uint32_t candidate(classic *self, const spw_need *need) {
@@ -229,7 +248,7 @@ static uint64_t free_pages(const spw_policy_host *host) {
     return budget > live ? budget - live : 0;
 }
 
-static uint32_t next_refill(classic *self) {
+__attribute__((noinline)) static uint32_t next_refill(classic *self) {
     const spw_policy_host *host = self->order.host;
     uint32_t fast = host->fast_tier;
     uint64_t most_slack = host->budget_pages[fast] / 2;
@@ -240,9 +259,7 @@ static uint32_t next_refill(classic *self) {
         return SPW_NO_PAGE;
     while (self->lists[EVICTED].count) {
         uint32_t page = self->lists[EVICTED].newest;
-        uint32_t needless = 1U << fast | SPW_PAGE_EMPTY | SPW_PAGE_LEASED;
-        uint32_t state = host->page_state(host, page);
-        if (state & SPW_PAGE_LIVE && !(state & needless))
+        if (spw_worth_fetching(host, page))
             return page;
         set_place(self, page, NOWHERE, false);
     }
@@ -253,14 +270,14 @@ void spw_classic_next_fetch(void *policy, spw_advice *advice) {
     classic *self = policy;
     uint32_t page = self->readahead ? spw_readahead_next(self->readahead) : SPW_NO_PAGE;
     self->refilling = SPW_NO_PAGE;
-    if (page == SPW_NO_PAGE && self->lists[EVICTED].count)
+    if (page == SPW_NO_PAGE && self->lists[EVICTED].count && free_pages(self->order.host))
         page = self->refilling = next_refill(self);
     advice->page = page;
 }
 
 /* Where a page cannot be written and kept, an eviction is followed by enough more to leave the
  * window free. Pages that do fit come back into that room without forcing another. */
-static void evict_early(classic *self, spw_advice *advice) {
+__attribute__((noinline)) static void evict_early(classic *self, spw_advice *advice) {
     const spw_policy_host *host = self->order.host;
     uint32_t page = SPW_NO_PAGE;
     if (free_pages(host) < self->early.wanted)

@@ -54,6 +54,9 @@ spw_status spw_classic_create(const spw_order_ops *ops, const spw_policy_host *h
                               const char *params, void **out, char *error, size_t error_size);
 void spw_classic_destroy(void *policy);
 void spw_classic_notice(void *policy, const spw_event *event);
+/* The two events of every lease, for a policy that has already told them apart. */
+void spw_classic_use(void *policy, const spw_event *event);
+void spw_classic_release(void *policy);
 void spw_classic_victim(void *policy, const spw_need *need, spw_advice *advice);
 void spw_classic_next_fetch(void *policy, spw_advice *advice);
 void spw_classic_next_write(void *policy, spw_advice *advice);

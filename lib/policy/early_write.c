@@ -24,7 +24,7 @@ void spw_early_write_evicted(spw_early_write *self, uint32_t page, uint32_t wind
     self->wanted = window;
 }
 
-uint32_t spw_early_write_next(spw_early_write *self, uint32_t coldest) {
+__attribute__((noinline)) uint32_t spw_early_write_next(spw_early_write *self, uint32_t coldest) {
     /* An order made of several lists can move its cold end to where the walk has not been. */
     if (coldest == SPW_NO_PAGE || self->seen[coldest] != self->walk)
         begin_walk(self, coldest);

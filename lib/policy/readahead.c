@@ -2,7 +2,6 @@
  * sweep, so any number of interleaved sweeps are followed with no search. */
 #include "policy/readahead.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 
 enum {
@@ -20,6 +19,7 @@ typedef struct trail {
     uint32_t stay;  /* the eviction that it would have lasted until, but for read-ahead; or 0 */
     uint16_t links; /* uses in a row that led up to it */
     bool fetched;   /* read ahead, and not yet used */
+    bool resident;  /* between its ENTER and its LEAVE */
 } trail;
 
 typedef struct sweep {
@@ -119,6 +119,10 @@ static void extend_sweep(spw_readahead *self, const spw_event *use, uint32_t fro
     run->end = least((uint64_t)last + 1 + window, self->host->page_limit);
     if (run->cursor <= last)
         run->cursor = last + 1;
+    /* A miss is about to evict, perhaps one of the very pages ahead. */
+    while (self->trails[last].resident && run->cursor < run->end &&
+           self->trails[run->cursor].resident)
+        run->cursor++;
     self->active &= ~(1U << slot);
     if (run->cursor < run->end && needs_contents(self, use))
         self->active |= 1U << slot;
@@ -174,16 +178,24 @@ static void judge_leave(spw_readahead *self, trail *page, bool evicted) {
         page->stay = self->longest_stay = self->evictions + self->unused;
 }
 
-void spw_readahead_notice(spw_readahead *self, const spw_event *event) {
-    if (event->kind == SPW_EVENT_USE && event->page_count) {
-        judge_use(self, event);
-        follow(self, event);
-    } else if (event->kind == SPW_EVENT_LEAVE) {
+void spw_readahead_use(spw_readahead *self, const spw_event *use) {
+    if (!use->page_count)
+        return;
+    judge_use(self, use);
+    follow(self, use);
+}
+
+void spw_readahead_moved(spw_readahead *self, const spw_event *event) {
+    if (event->kind == SPW_EVENT_LEAVE) {
         for (uint32_t i = 0; i < event->page_count; i++)
             judge_leave(self, &self->trails[event->first_page + i],
                         event->mode == SPW_CAUSE_EVICTED);
-    } else if (event->kind == SPW_EVENT_ENTER && event->mode == SPW_CAUSE_PREFETCH &&
-               event->first_page == self->named && !self->trails[self->named].fetched) {
+        return;
+    }
+    for (uint32_t i = 0; i < event->page_count; i++)
+        self->trails[event->first_page + i].resident = true;
+    if (event->mode == SPW_CAUSE_PREFETCH && event->first_page == self->named &&
+        !self->trails[self->named].fetched) {
         self->trails[self->named].fetched = true;
         self->unused++;
     }
@@ -192,9 +204,10 @@ void spw_readahead_notice(spw_readahead *self, const spw_event *event) {
 /* The sweep that will run out of fetched pages first. */
 static uint32_t neediest(const spw_readahead *self) {
     uint32_t best = 0, best_lead = UINT32_MAX;
-    for (uint32_t slot = 0; slot < SWEEPS; slot++) {
+    for (uint32_t left = self->active; left; left &= left - 1) {
+        uint32_t slot = (uint32_t)__builtin_ctz(left);
         uint32_t lead = self->sweeps[slot].cursor - self->sweeps[slot].position;
-        if (self->active >> slot & 1 && lead < best_lead) {
+        if (lead < best_lead) {
             best = slot;
             best_lead = lead;
         }
@@ -202,14 +215,17 @@ static uint32_t neediest(const spw_readahead *self) {
     return best;
 }
 
-uint32_t spw_readahead_next(spw_readahead *self) {
-    const spw_policy_host *host = self->host;
+bool spw_worth_fetching(const spw_policy_host *host, uint32_t page) {
+    uint32_t needless = 1U << host->fast_tier | SPW_PAGE_EMPTY | SPW_PAGE_LEASED;
+    uint32_t state = host->page_state(host, page);
+    return state & SPW_PAGE_LIVE && !(state & needless);
+}
+
+__attribute__((noinline)) static uint32_t look_ahead(spw_readahead *self) {
     while (self->active) {
         uint32_t slot = neediest(self);
         sweep *run = &self->sweeps[slot];
-        uint32_t needless = 1U << host->fast_tier | SPW_PAGE_EMPTY | SPW_PAGE_LEASED;
-        uint32_t state = host->page_state(host, run->cursor);
-        if (state & SPW_PAGE_LIVE && !(state & needless)) {
+        if (spw_worth_fetching(self->host, run->cursor)) {
             self->named = run->cursor;
             return self->named;
         }
@@ -217,4 +233,8 @@ uint32_t spw_readahead_next(spw_readahead *self) {
             self->active &= ~(1U << slot);
     }
     return SPW_NO_PAGE;
+}
+
+uint32_t spw_readahead_next(spw_readahead *self) {
+    return self->active ? look_ahead(self) : SPW_NO_PAGE;
 }

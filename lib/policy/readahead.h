@@ -6,6 +6,7 @@
 #define SPW_POLICY_READAHEAD_H
 
 #include <spillway/policy.h>
+#include <stdbool.h>
 
 typedef struct spw_readahead spw_readahead;
 
@@ -15,11 +16,15 @@ typedef struct spw_readahead spw_readahead;
 spw_readahead *spw_readahead_create(const spw_policy_host *host, uint32_t window);
 void spw_readahead_destroy(spw_readahead *self);
 
-/* Give it every USE, ENTER and LEAVE; it ignores other kinds. */
-void spw_readahead_notice(spw_readahead *self, const spw_event *event);
+/* Give it each USE, and every ENTER and LEAVE. */
+void spw_readahead_use(spw_readahead *self, const spw_event *use);
+void spw_readahead_moved(spw_readahead *self, const spw_event *event);
 
 /* The page to fetch next, or SPW_NO_PAGE. The same page is named until it is taken. */
 uint32_t spw_readahead_next(spw_readahead *self);
+
+/* Whether a page has contents that are not in the fast tier, nor on their way there. */
+bool spw_worth_fetching(const spw_policy_host *host, uint32_t page);
 
 /* The window for a program whose ranges span `extent` pages: enough to keep the movers busy and to
  * cover the next two ranges, but no more than a quarter of the fast tier. */

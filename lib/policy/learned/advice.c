@@ -186,14 +186,14 @@ static void take_turns(spw_schedule *self, uint32_t (*next)(spw_schedule *, uint
     *last = answer;
 }
 
-void spw_schedule_fetch(spw_schedule *self, spw_advice *advice) {
+__attribute__((noinline)) void spw_schedule_fetch(spw_schedule *self, spw_advice *advice) {
     take_turns(self, next_fetch, &self->fetch);
     advice->page = self->fetch.page;
     if (self->fetch.level)
         advice->tier = SPW_TIER_RAM;
 }
 
-void spw_schedule_write(spw_schedule *self, spw_advice *advice) {
+__attribute__((noinline)) void spw_schedule_write(spw_schedule *self, spw_advice *advice) {
     const spw_policy_host *host = self->host;
 
     take_turns(self, next_write, &self->write);

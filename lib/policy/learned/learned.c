@@ -130,14 +130,14 @@ HANDLER think(learned *self) {
 
 HANDLER used(learned *self, const spw_event *event) {
     spw_history_use(&self->history, event);
-    spw_classic_notice(self->fallback, event);
+    spw_classic_use(self->fallback, event);
 }
 
 HANDLER released(learned *self, const spw_event *event) {
     if (spw_history_release(&self->history, event->lease) &&
         (self->schedule.active || self->history.op_count < self->search_until))
         think(self);
-    spw_classic_notice(self->fallback, event);
+    spw_classic_release(self->fallback);
 }
 
 HANDLER freed(learned *self, const spw_event *event) {
