@@ -41,19 +41,7 @@ static void parse(int argc, char **argv, doctor *self) {
         {"oversubscribe", '\0', POPT_ARG_NONE, &self->oversubscribe, 0,
          "with --check --backend managed: also overfill the card, which can hang a shared GPU",
          NULL},
-        POOL_FLAG("backend", "NAME", "auto, managed, vmm or host"),
-        POOL_FLAG("device", "N", "the CUDA device"),
-        POOL_FLAG("vram", "SIZE", "most VRAM for the pool to hold"),
-        POOL_FLAG("vram-total", "SIZE", "the same for the whole process"),
-        POOL_FLAG("headroom", "SIZE", "VRAM to leave free"),
-        POOL_FLAG("ram", "SIZE", "most RAM to hold"),
-        POOL_FLAG("disk", "SIZE", "most file space; 0 turns the tier off"),
-        POOL_FLAG("dir", "PATH", "where the spill file goes"),
-        POOL_FLAG("group", "NAME", "share the budgets with the other jobs of this name"),
-        POOL_FLAG("page", "SIZE", "the unit that moves"),
-        POOL_FLAG("policy", "NAME", "the paging policy"),
-        POOL_FLAG("prefetch", "on|off", "whether to fetch ahead"),
-        POOL_FLAG("log", "LEVEL", "off, warn, info or debug"),
+        POOL_SHAPE_FLAGS,
         POPT_AUTOHELP POPT_TABLEEND};
     const char *const *operands = flags_parse(argc, argv, table, "[OPTION...]", &self->options);
     if (*operands)

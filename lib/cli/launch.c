@@ -16,22 +16,10 @@
 
 /* A row's `val` is set to its number, from 1. */
 static struct poptOption flags[] = {
-    POOL_FLAG("vram", "SIZE", "most VRAM to hold on each GPU"),
-    POOL_FLAG("vram-total", "SIZE", "the same, context and libraries included"),
-    POOL_FLAG("headroom", "SIZE", "VRAM to leave free"),
-    POOL_FLAG("ram", "SIZE", "most RAM to hold"),
-    POOL_FLAG("disk", "SIZE", "most file space; 0 turns the tier off"),
-    POOL_FLAG("dir", "PATH", "where the spill file goes"),
+    POOL_SHAPE_FLAGS,
     POOL_FLAG("cpu", "on|off|auto", "whether to page the CPU's tensors; auto: if there is no GPU"),
-    POOL_FLAG("group", "NAME", "share the budgets with the other jobs of this name"),
-    POOL_FLAG("backend", "NAME", "auto, managed, vmm or host"),
-    POOL_FLAG("device", "N", "the CUDA device, for a program that calls Spillway itself"),
-    POOL_FLAG("page", "SIZE", "the unit that moves"),
-    POOL_FLAG("policy", "NAME", "the paging policy"),
-    POOL_FLAG("prefetch", "on|off", "whether to fetch ahead"),
     POOL_FLAG("trace", "FILE", "record a trace"),
     POOL_FLAG("guard", "on|off", "make memory inaccessible outside its leases"),
-    POOL_FLAG("log", "LEVEL", "off, warn, info or debug"),
     POOL_FLAG("idle-ms", "N", "give unused memory back after this long"),
     POOL_FLAG("wait-ms", "N", "longest wait for work on another stream"),
     POPT_AUTOHELP POPT_TABLEEND};
@@ -89,26 +77,39 @@ static void try_a_pool(void) {
     spw_pool_destroy(pool);
 }
 
+/* The path of `name`, counted from this program's directory, until the next call; NULL if there is
+ * no such file. */
+static char *find_beside(const char *name) {
+    static char path[2 * PATH_MAX];
+    char self[PATH_MAX] = "";
+    char *slash = readlink("/proc/self/exe", self, sizeof self - 1) > 0 ? strrchr(self, '/') : NULL;
+    if (!slash)
+        return NULL;
+    snprintf(path, sizeof path, "%.*s/%s", (int)(slash - self), self, name);
+    return access(path, F_OK) == 0 ? path : NULL;
+}
+
 /* Puts the package's sitecustomize.py on PYTHONPATH. It is in one of three places: a wheel's, a
  * build tree's or an install's. */
 static void lead_python_to_package(void) {
-    static const char *const places[] = {"..", "../python/spillway", SPW_PACKAGE_FROM_BIN};
-    char self[PATH_MAX] = "", boot[2 * PATH_MAX];
-    char *slash = readlink("/proc/self/exe", self, sizeof self - 1) > 0 ? strrchr(self, '/') : NULL;
-    for (size_t i = 0; slash && i < sizeof places / sizeof *places; i++) {
-        snprintf(boot, sizeof boot, "%.*s/%s/_boot", (int)(slash - self), self, places[i]);
-        if (access(boot, F_OK) == 0) {
-            set_joined("PYTHONPATH", boot, ':', getenv("PYTHONPATH"));
-            return;
-        }
-    }
+    static const char *const places[] = {"../_boot", "../python/spillway/_boot",
+                                         SPW_PACKAGE_FROM_BIN "/_boot"};
+    const char *boot = NULL;
+    for (size_t i = 0; !boot && i < sizeof places / sizeof *places; i++)
+        boot = find_beside(places[i]);
+    if (boot)
+        set_joined("PYTHONPATH", boot, ':', getenv("PYTHONPATH"));
+}
+
+static int cannot_run(const char *program) {
+    int status = errno == ENOENT ? 127 : 126;
+    fprintf(stderr, "spillway: cannot run %s: %m\n", program);
+    return status;
 }
 
 static int become(char *const *command) {
     execvp(command[0], command);
-    int status = errno == ENOENT ? 127 : 126;
-    fprintf(stderr, "spillway: cannot run %s: %m\n", command[0]);
-    return status;
+    return cannot_run(command[0]);
 }
 
 int launch_run(int argc, char **argv) {
@@ -154,4 +155,16 @@ int launch_build(int argc, char **argv) {
     lead_python_to_package();
     return become((char *[]){"python3", "-c", "from spillway._command import main; main()", "build",
                              argv[1], NULL});
+}
+
+/* The program beside this one comes first, so that a build or a bundle never runs another's. */
+int launch_bench(int argc, char **argv) {
+    (void)argc;
+    argv[0] = "spillway-bench";
+    const char *beside = find_beside(argv[0]), *program = beside ? beside : argv[0];
+    execvp(program, argv);
+    if (beside || errno != ENOENT)
+        return cannot_run(program);
+    fprintf(stderr, "spillway: %s is neither beside this program nor on PATH\n", program);
+    return 127;
 }

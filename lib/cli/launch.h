@@ -1,4 +1,4 @@
-/* The commands that lead into Python. Each becomes another program, or returns a shell's status. */
+/* The commands that become another program. Each returns a shell's status if it cannot. */
 #ifndef SPW_CLI_LAUNCH_H
 #define SPW_CLI_LAUNCH_H
 
@@ -7,5 +7,8 @@ int launch_run(int argc, char **argv);
 
 /* spillway build */
 int launch_build(int argc, char **argv);
+
+/* spillway bench [ARGUMENT...] */
+int launch_bench(int argc, char **argv);
 
 #endif

@@ -5,56 +5,57 @@
 #include "report.h"
 #include "top.h"
 
-#include <errno.h>
-#include <limits.h>
 #include <stdio.h>
 #include <string.h>
-#include <unistd.h>
 
-static const char USAGE[] =
-    "Usage: spillway COMMAND [OPTION...]\n"
-    "\n"
-    "Spillway pages a job's memory between a GPU, RAM and disk.\n"
-    "\n"
-    "Commands:\n"
-    "  run        run a program, such as a TensorFlow script, with its memory paged\n"
-    "  build      compile the TensorFlow adapter ahead of its first use\n"
-    "  top        watch your running jobs: memory by tier, transfers and stalls\n"
-    "  limit      change a running job's budgets\n"
-    "  doctor     say what this machine can do; with --check, test it\n"
-    "  bench      compare paging policies on traces or built-in workloads\n"
-    "\n"
-    "Options:\n"
-    "  --help     show this text; after a command, show that command's options\n"
-    "  --version  show the version\n";
+static const struct {
+    const char *name;
+    int (*main)(int argc, char **argv);
+    const char *summary;
+} COMMANDS[] = {
+    {"run", launch_run, "run a program, such as a TensorFlow script, with its memory paged"},
+    {"build", launch_build, "compile the TensorFlow adapter ahead of its first use"},
+    {"top", top_main, "watch your running jobs: memory by tier, transfers and stalls"},
+    {"limit", limit_main, "change a running job's budgets"},
+    {"doctor", doctor_main, "say what this machine can do; with --check, test it"},
+    {"bench", launch_bench, "compare paging policies on traces or built-in workloads"},
+};
 
-/* The program beside this one comes first, so that a build or a bundle never runs another's. */
-static int run_program(const char *name, char **argv) {
-    char self[PATH_MAX] = "", beside[PATH_MAX + 64];
-    char *slash = readlink("/proc/self/exe", self, sizeof self - 1) > 0 ? strrchr(self, '/') : NULL;
-    const char *program = name;
-    if (slash) {
-        snprintf(beside, sizeof beside, "%.*s/%s", (int)(slash - self), self, name);
-        if (access(beside, F_OK) == 0)
-            program = beside;
-    }
-    argv[0] = (char *)name;
-    execvp(program, argv);
-    if (errno == ENOENT && program == name) {
-        fprintf(stderr, "spillway: %s is neither beside this program nor on PATH\n", name);
-        return 127;
-    }
-    fprintf(stderr, "spillway: cannot run %s: %m\n", program);
-    return 126;
+enum {
+    COUNT = sizeof COMMANDS / sizeof *COMMANDS
+};
+
+static void print_usage(FILE *out) {
+    fputs("Usage: spillway COMMAND [OPTION...]\n"
+          "\n"
+          "Spillway pages a job's memory between a GPU, RAM and disk.\n"
+          "\n"
+          "Commands:\n",
+          out);
+    for (size_t i = 0; i < COUNT; i++)
+        fprintf(out, "  %-10s %s\n", COMMANDS[i].name, COMMANDS[i].summary);
+    fputs("\n"
+          "Options:\n"
+          "  --help     show this text; after a command, show that command's options\n"
+          "  --version  show the version\n",
+          out);
 }
 
 static bool is(const char *argument, const char *word) {
     return strcmp(argument, word) == 0;
 }
 
+_Noreturn static void refuse(const char *command) {
+    char names[128] = "";
+    for (size_t i = 0, length = 0; i < COUNT; i++, length = strlen(names))
+        snprintf(names + length, sizeof names - length, "%s%s",
+                 i == 0 ? "" : (i + 1 < COUNT ? ", " : " and "), COMMANDS[i].name);
+    flags_refuse("\"%s\" is not a command; the commands are %s", command, names);
+}
+
 int main(int argc, char **argv) {
     if (argc < 2) {
-        fputs(USAGE, stderr);
+        print_usage(stderr);
         return 2;
     }
     if (argc == 3 && is(argv[1], "help")) {
@@ -62,34 +63,19 @@ int main(int argc, char **argv) {
         argv[2] = "--help";
     }
     const char *command = argv[1];
-    if (is(command, "doctor")) {
-        argv[1] = "spillway doctor";
-        return report_finish(doctor_main(argc - 1, argv + 1));
+    for (size_t i = 0; i < COUNT; i++) {
+        if (is(command, COMMANDS[i].name)) {
+            static char title[32]; /* for the command's own usage line */
+            snprintf(title, sizeof title, "spillway %s", command);
+            argv[1] = title;
+            return report_finish(COMMANDS[i].main(argc - 1, argv + 1));
+        }
     }
-    if (is(command, "top")) {
-        argv[1] = "spillway top";
-        return report_finish(top_main(argc - 1, argv + 1));
-    }
-    if (is(command, "limit")) {
-        argv[1] = "spillway limit";
-        return report_finish(limit_main(argc - 1, argv + 1));
-    }
-    if (is(command, "run")) {
-        argv[1] = "spillway run";
-        return launch_run(argc - 1, argv + 1);
-    }
-    if (is(command, "build"))
-        return launch_build(argc - 1, argv + 1);
-    if (is(command, "bench"))
-        return run_program("spillway-bench", argv + 1);
-
     if (is(command, "--help") || is(command, "-h") || is(command, "help"))
-        fputs(USAGE, stdout);
+        print_usage(stdout);
     else if (is(command, "--version"))
         printf("spillway %s\n", spw_version());
     else
-        flags_refuse("\"%s\" is not a command; the commands are run, build, top, limit, "
-                     "doctor and bench",
-                     command);
+        refuse(command);
     return report_finish(0);
 }

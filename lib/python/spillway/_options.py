@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from typing import Union
 
 from ._native import check, core, helper
+from ._startup import OFF, ON
 
 Size = Union[str, int, float]
 Value = Union[Size, bool, "os.PathLike[str]", None]
 
 _BACKENDS = ("auto", "managed", "vmm", "host")
-_ON, _OFF = ("1", "on", "true", "yes"), ("0", "off", "false", "no")
 _SIZE_ZERO = 1 << 63
 _WHOLE = 1_000_000  # SPW_SIZE_PERCENT(100), less its flag
 
@@ -87,10 +87,10 @@ class Options:
         text = self.get("cpu").lower()
         if text in ("", "auto"):
             return None
-        if text not in _ON + _OFF:
+        if text not in ON + OFF:
             name = "cpu" if "cpu" in self.given else "SPILLWAY_CPU"
             raise ValueError(f'{name}: "{self.get("cpu")}" is not accepted; give on, off or auto')
-        return text in _ON
+        return text in ON
 
 
 def _anchor(name: str, text: str) -> str:

@@ -5,6 +5,8 @@ import sys
 
 from ._imports import when_imported
 
+ON, OFF = ("1", "on", "true", "yes"), ("0", "off", "false", "no")
+
 _started = False
 waiting = False
 
@@ -19,11 +21,11 @@ def start() -> None:
 
         atexit.register(_await_watcher, os.environ["SPILLWAY_RUN"])
     text = os.environ.get("SPILLWAY_ENABLE", "").strip()
-    if text.lower() in ("1", "on", "true", "yes"):
+    if text.lower() in ON:
         waiting = True
         when_imported("numpy", _enable)
         when_imported("tensorflow", _enable)
-    elif text.lower() not in ("", "0", "off", "false", "no"):
+    elif text.lower() not in ("", *OFF):
         sys.stderr.write(
             f'spillway: warning: SPILLWAY_ENABLE: "{text}" is not accepted; give 1 or 0\n'
         )
