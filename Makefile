@@ -12,11 +12,12 @@ DEMO_RAM = $(shell echo $$(($(DEMO_ATOMS) * ($(DEMO_ATOMS) - 1) / 2 * 8 / 4)))
 
 # $(call configure,PRESET,FLAGS). ccache is used if it is there.
 configure = cmake --preset $(1) --log-level=NOTICE --no-warn-unused-cli $(2) $(CMAKE_FLAGS) \
-	$$(command -v ccache >/dev/null && echo -DCMAKE_{C,CXX}_COMPILER_LAUNCHER=ccache)
+	$$(command -v ccache >/dev/null && echo -DCMAKE_{C,CXX,CUDA}_COMPILER_LAUNCHER=ccache)
 
 SHELL := bash
 TESTED := host debug asan tsan coverage
-.PHONY: all demo test $(TESTED:%=test-%) lint format bench gpu-bundle install clean help
+.PHONY: all demo test $(TESTED:%=test-%) test-packages abi lint format fuzz bench gpu-bundle \
+	install packages deb wheel clean help
 .NOTPARALLEL:
 .SILENT:
 
@@ -38,10 +39,12 @@ TEST_FLAGS = -DSPILLWAY_TESTS=ON -DSPILLWAY_TENSORFLOW_DIR="$(tensorflow_dir)"
 
 # $(call run_tests,PRESET,CMAKE_FLAGS,CTEST_FLAGS)
 define run_tests
-scripts/install-deps build test
-$(call configure,$(1),$(2))
-cmake --build --preset $(1)
+scripts/install-deps build test $(if $(COVERAGE),coverage)
+$(call configure,$(1),$(2) -DSPILLWAY_COVERAGE=$(if $(COVERAGE),ON,OFF))
+cmake --build --preset $(1) $(if $(TARGETS),--target $(TARGETS))
+$(if $(COVERAGE),scripts/coverage --reset build/$(1))
 scripts/run-tests build/$(1) $(3) $(if $(SUITE),-R '$(SUITE)')
+$(if $(COVERAGE),scripts/coverage build/$(1))
 endef
 
 test: ## run the tests; SUITE=REGEX picks some. Also test-{asan,tsan,host,debug,coverage}
@@ -49,6 +52,7 @@ test: ## run the tests; SUITE=REGEX picks some. Also test-{asan,tsan,host,debug,
 	scripts/python-env >/dev/null
 	$(call run_tests,release,$(TEST_FLAGS))
 
+test-coverage: COVERAGE = yes
 $(TESTED:%=test-%):
 	$(call run_tests,$(@:test-%=%),-DSPILLWAY_TESTS=ON,-LE python)
 
@@ -62,6 +66,10 @@ format: ## rewrite the sources in the project's format
 	scripts/install-deps lint
 	scripts/lint --format
 
+fuzz: ## fuzz the parsers (ARGS go to scripts/fuzz)
+	scripts/install-deps build fuzz
+	scripts/fuzz $(ARGS)
+
 bench: ## run the benchmarks of the host back end (ARGS go to spillway-micro)
 	scripts/install-deps build bench
 	$(call configure,release)
@@ -72,11 +80,28 @@ gpu-bundle: all ## pack the hardware check into build/gpu-bundle
 	scripts/install-deps bundle
 	scripts/gpu-bundle build/release build/gpu-bundle
 
-install: all ## install under PREFIX
+install: all ## install under PREFIX, within DESTDIR if that is set
 	cmake --install build/release --prefix '$(PREFIX)'
+	[[ $$DESTDIR || $$EUID != 0 ]] || ldconfig
 
-clean: ## remove build/
-	rm -rf build
+packages: deb wheel ## make the .deb, the sdist and the wheel, in dist/
+
+deb:
+	scripts/install-deps build deb
+	$(call configure,deb)
+	rm -f build/deb/*.deb dist/*.deb
+	cmake --build --preset deb --target package
+	mkdir -p dist
+	mv build/deb/*.deb dist
+
+# The wheel is built from the sdist, so neither can lack a file.
+wheel:
+	scripts/install-deps build wheel
+	rm -f dist/spillway_lms-*
+	pyproject-build --outdir dist .
+
+clean: ## remove build/ and dist/
+	rm -rf build dist
 
 help: ## list these targets
 	sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12

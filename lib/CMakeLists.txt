@@ -30,8 +30,7 @@ set(version_script ${CMAKE_CURRENT_SOURCE_DIR}/spillway.map)
 # nodelete: fork handlers and the default pool's threads outlive a dlclose.
 target_link_options(spillway PRIVATE
   LINKER:--version-script=${version_script} LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
-set_target_properties(spillway PROPERTIES
-  VERSION ${PROJECT_VERSION} SOVERSION 0 LINK_DEPENDS ${version_script})
+set_target_properties(spillway PROPERTIES SOVERSION 0 LINK_DEPENDS ${version_script})
 
 add_library(spillway::spillway ALIAS spillway)
 include(install.cmake)

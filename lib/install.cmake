@@ -3,7 +3,16 @@
 include(CMakePackageConfigHelpers)
 set(package_directory ${CMAKE_INSTALL_LIBDIR}/cmake/spillway)
 
-install(TARGETS spillway EXPORT spillway INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+if(SKBUILD)
+  # A wheel cannot hold links, and lies where the loader never looks.
+  set(links NAMELINK_SKIP)
+  set(link_flags [[-l:libspillway.so.0 -Wl,-rpath,${libdir}]])
+else()
+  set_target_properties(spillway PROPERTIES VERSION ${PROJECT_VERSION})
+  set(link_flags -lspillway)
+endif()
+install(TARGETS spillway EXPORT spillway LIBRARY ${links}
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/spillway TYPE INCLUDE)
 
 install(EXPORT spillway NAMESPACE spillway:: FILE spillwayConfig.cmake
@@ -19,9 +28,9 @@ libdir=${pcfiledir}/..
 includedir=${pcfiledir}/@to_headers@
 
 Name: spillway
-Description: A paging allocator for jobs larger than their GPU or their machine
+Description: @PROJECT_DESCRIPTION@
 Version: @PROJECT_VERSION@
-Libs: -L${libdir} -lspillway
+Libs: -L${libdir} @link_flags@
 Cflags: -I${includedir}
 ]])
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/spillway.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
