@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    MAX_THREADS = 16
+    MAX_THREADS = 64
 };
 
 typedef struct raw_file {
