@@ -55,26 +55,33 @@ void spw_directories_free(spw_pool *pool, bool all) {
             free(pool->pages[number].span->directory);
 }
 
-static spw_status place_small(spw_pool *pool, spw_block *block, uint32_t grains, spw_kind kind) {
+static spw_status take_from_new_page(spw_pool *pool, uint64_t bytes, uint32_t grains, spw_kind kind,
+                                     spw_piece **taken) {
     spw_heap *heap = &pool->shared[kind];
-    spw_piece *piece = spw_heap_take(heap, grains);
+    spw_span *span = NULL;
+    spw_status status = spw_span_take(pool, 1, kind, bytes, &span);
+    if (status != SPW_OK)
+        return status;
+    span->directory = take_directory(pool);
+    spw_piece *all =
+        span->directory ? spw_heap_add(heap, span, 0, (uint32_t)grains_in_page(pool)) : NULL;
+    spw_piece *piece = *taken = all ? spw_heap_take(heap, grains) : NULL;
+    if (all && (!piece || piece->region != span))
+        spw_heap_remove(heap, all);
+    if (!piece || piece->region != span) {
+        close_shared_page(pool, span);
+        spw_pages_catch_up(pool);
+    }
+    return piece ? SPW_OK : spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+}
+
+/* There can be any number of holes that are just too small, so searching them comes last. */
+static spw_status place_small(spw_pool *pool, spw_block *block, uint32_t grains, spw_kind kind) {
+    spw_piece *piece = spw_heap_take_at_once(&pool->shared[kind], grains);
     if (!piece) {
-        spw_span *span = NULL;
-        spw_status status = spw_span_take(pool, 1, kind, block->bytes, &span);
-        if (status != SPW_OK)
+        spw_status status = take_from_new_page(pool, block->bytes, grains, kind, &piece);
+        if (!piece && !(piece = spw_heap_take(&pool->shared[kind], grains)))
             return status;
-        span->directory = take_directory(pool);
-        spw_piece *all =
-            span->directory ? spw_heap_add(heap, span, 0, (uint32_t)grains_in_page(pool)) : NULL;
-        piece = all ? spw_heap_take(heap, grains) : NULL;
-        if (all && (!piece || piece->region != span))
-            spw_heap_remove(heap, all);
-        if (!piece || piece->region != span) {
-            close_shared_page(pool, span);
-            spw_pages_catch_up(pool);
-        }
-        if (!piece)
-            return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
     }
     block->piece = piece;
     block->span = piece->region;

@@ -34,7 +34,7 @@ static void unfile_piece(spw_heap *heap, spw_piece *piece) {
         heap->rows &= ~(1U << row);
 }
 
-static spw_piece *find(spw_heap *heap, uint32_t size) {
+static spw_piece *find(spw_heap *heap, uint32_t size, bool thorough) {
     unsigned bin = bin_of(size), row = bin / SPW_HEAP_COLUMNS;
     spw_piece *piece = LIST_FIRST(&heap->bins[bin]);
     for (unsigned i = 0; piece && i < OWN_BIN_TRIES; i++, piece = LIST_NEXT(piece, in_bin))
@@ -44,9 +44,9 @@ static spw_piece *find(spw_heap *heap, uint32_t size) {
     if (!columns) {
         uint32_t rows = heap->rows & (~1U << row);
         if (!rows) {
-            while (piece && piece->size < size)
+            while (thorough && piece && piece->size < size)
                 piece = LIST_NEXT(piece, in_bin);
-            return piece;
+            return thorough ? piece : NULL;
         }
         row = (unsigned)__builtin_ctz(rows);
         columns = heap->columns[row];
@@ -68,8 +68,7 @@ void spw_heap_remove(spw_heap *heap, spw_piece *piece) {
     spw_slab_give(heap->records, piece);
 }
 
-spw_piece *spw_heap_take(spw_heap *heap, uint32_t size) {
-    spw_piece *piece = find(heap, size);
+static spw_piece *cut(spw_heap *heap, spw_piece *piece, uint32_t size) {
     if (!piece)
         return NULL;
     if (piece->size > size) {
@@ -86,6 +85,14 @@ spw_piece *spw_heap_take(spw_heap *heap, uint32_t size) {
     }
     unfile_piece(heap, piece);
     return piece;
+}
+
+spw_piece *spw_heap_take(spw_heap *heap, uint32_t size) {
+    return cut(heap, find(heap, size, true), size);
+}
+
+spw_piece *spw_heap_take_at_once(spw_heap *heap, uint32_t size) {
+    return cut(heap, find(heap, size, false), size);
 }
 
 static void absorb_next(spw_heap *heap, spw_piece *piece) {

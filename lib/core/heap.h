@@ -38,6 +38,9 @@ void spw_heap_remove(spw_heap *heap, spw_piece *piece);
 /* NULL if nothing fits, or if there is no memory for a record. */
 spw_piece *spw_heap_take(spw_heap *heap, uint32_t size);
 
+/* The same, but it overlooks a piece that only just fits sooner than search all of that size. */
+spw_piece *spw_heap_take_at_once(spw_heap *heap, uint32_t size);
+
 /* Returns the free piece that `piece` has become part of. */
 spw_piece *spw_heap_give(spw_heap *heap, spw_piece *piece);
 
