@@ -24,6 +24,7 @@ enum {
 
 typedef struct host {
     spw_backend backend;
+    spw_pool *pool;
     spw_monitor *monitor;
     spw_spill spill;
     spw_site site;
@@ -72,9 +73,20 @@ static void free_spares(host *self) {
     self->trimmer.spare_frames += spw_spares_free(&self->spares, self->backend.page_bytes);
 }
 
+/* Without the monitor. Stops the pool if the spill file has lost bytes. */
+static bool vouch_for_file(void *context) {
+    host *self = context;
+    spw_status status = spw_spill_intact(&self->spill);
+    if (status != SPW_OK)
+        spw_latch_unlocked(self->pool, self->monitor, status);
+    return status == SPW_OK;
+}
+
 static spw_status run(void *context, spw_move *move, unsigned lane, unsigned mover) {
     (void)lane, (void)mover;
-    return carry_out(context, move);
+    spw_status status = carry_out(context, move);
+    vouch_for_file(context);
+    return status;
 }
 
 static bool submit(spw_backend *backend, spw_move *move) {
@@ -132,6 +144,7 @@ static void shrink(spw_backend *backend) {
     free_spares(self);
     spw_monitor_unlock(self->monitor);
     spw_trimmer_drop_all(&self->trimmer);
+    vouch_for_file(self);
     spw_monitor_lock(self->monitor);
 }
 
@@ -145,12 +158,17 @@ static void usage(spw_backend *backend, spw_backend_usage *used) {
 }
 
 static void protect(spw_backend *backend, uint32_t page, bool open) {
-    mprotect(backend->base + page * backend->page_bytes, backend->page_bytes,
-             open ? PROT_READ | PROT_WRITE : PROT_NONE);
+    /* A page that stays open only goes unguarded; one that stays closed would crash its user. */
+    int prot = open ? PROT_READ | PROT_WRITE : PROT_NONE;
+    if (mprotect(backend->base + page * backend->page_bytes, backend->page_bytes, prot) && open)
+        spw_core_latch(host_of(backend)->pool,
+                       spw_fail(SPW_ERR_NO_MEMORY, "guard: cannot open a page: %m; see "
+                                                   "vm.max_map_count, or set guard=off"));
 }
 
 static void in_place(spw_backend *backend, uint32_t page) {
     (void)page;
+    host_of(backend)->spill.exposed = true;
     free_spares(host_of(backend)); /* the page cache can use their room */
     spw_trimmer_watch(&host_of(backend)->trimmer, true);
 }
@@ -207,7 +225,7 @@ static uint64_t default_page_bytes(uint64_t ram_bytes, const spw_ram_limits *lim
     return page_bytes;
 }
 
-static spw_status start(host *self, const spw_options *config, spw_pool *pool) {
+static spw_status start(host *self, const spw_options *config) {
     spw_ram_limits limits = spw_read_ram_limits("");
     uint64_t ram_bytes = spw_size_bytes(config->ram, limits.total_bytes, limits.default_bytes);
     spw_backend *backend = &self->backend;
@@ -233,10 +251,10 @@ static spw_status start(host *self, const spw_options *config, spw_pool *pool) {
     if (status == SPW_OK)
         status = spw_host_map_init(&self->map, backend, &self->spill, empty_prot);
     if (status == SPW_OK && config->guard == SPW_ON)
-        status = spw_guard_watch(pool, backend);
+        status = spw_guard_watch(self->pool, backend);
     if (status != SPW_OK)
         return status;
-    return spw_keeper_start(&(spw_keeper_setup){.pool = pool,
+    return spw_keeper_start(&(spw_keeper_setup){.pool = self->pool,
                                                 .monitor = self->monitor,
                                                 .context = self,
                                                 .run = run,
@@ -255,9 +273,10 @@ spw_status spw_host_open(const spw_options *config, spw_pool *pool, spw_monitor 
         free(self);
         return status;
     }
+    self->pool = pool;
     self->monitor = monitor;
-    spw_trimmer_init(&self->trimmer, &self->map);
-    status = start(self, config, pool);
+    spw_trimmer_init(&self->trimmer, &self->map, vouch_for_file, self);
+    status = start(self, config);
     if (status != SPW_OK) {
         destroy(&self->backend);
         return status;

@@ -29,7 +29,7 @@ static spw_status refused(const char *what, int error) {
         error == ENOMEM ? "; see vm.max_map_count and `ulimit -v`, or raise `page`" : "");
 }
 
-spw_status spw_host_map_init(spw_host_map *map, const spw_backend *space, const spw_spill *spill,
+spw_status spw_host_map_init(spw_host_map *map, const spw_backend *space, spw_spill *spill,
                              int empty_prot) {
     *map = (spw_host_map){.space = space, .spill = spill, .empty_prot = empty_prot};
     map->on_file = calloc(space->page_limit, sizeof *map->on_file);
@@ -98,7 +98,7 @@ spw_status spw_host_map_load(spw_host_map *map, uint32_t page, char *spare, bool
         pthread_mutex_unlock(&map->lock);
     }
     if (status != SPW_OK)
-        munmap(frame, bytes);
+        spw_unmap(frame, bytes);
     return status;
 }
 

@@ -9,7 +9,7 @@
 
 typedef struct spw_host_map {
     const spw_backend *space;
-    const spw_spill *spill;
+    spw_spill *spill;
     int empty_prot; /* of pages that are mapped to nothing */
     /* Keeps the trimmer, whose MADV_DONTNEED would wipe a frame, apart from switches. It guards
      * the fields below. */
@@ -19,7 +19,7 @@ typedef struct spw_host_map {
 } spw_host_map;
 
 /* The address space must have been reserved with `empty_prot`. */
-spw_status spw_host_map_init(spw_host_map *map, const spw_backend *space, const spw_spill *spill,
+spw_status spw_host_map_init(spw_host_map *map, const spw_backend *space, spw_spill *spill,
                              int empty_prot);
 void spw_host_map_destroy(spw_host_map *map);
 

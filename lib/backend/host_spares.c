@@ -29,7 +29,7 @@ bool spw_spares_keep(spw_spares *spares, char *address, uint64_t bytes) {
                 return true;
         }
     }
-    munmap(frame, bytes);
+    spw_unmap(frame, bytes);
     return false;
 }
 
@@ -43,6 +43,6 @@ char *spw_spares_take(spw_spares *spares) {
 unsigned spw_spares_free(spw_spares *spares, uint64_t bytes) {
     unsigned count = 0;
     for (char *frame; (frame = spw_spares_take(spares)); count++)
-        munmap(frame, bytes);
+        spw_unmap(frame, bytes);
     return count;
 }

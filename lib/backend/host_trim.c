@@ -99,7 +99,9 @@ static void *trim(void *argument) {
     while (!trimmer->stopping) {
         spw_monitor_unlock(&trimmer->monitor);
         uint64_t next_ns = look(&self);
+        bool going = trimmer->carry_on(trimmer->context);
         spw_monitor_lock(&trimmer->monitor);
+        trimmer->stopping |= !going;
         if (!trimmer->stopping)
             spw_monitor_sleep(&trimmer->monitor, &trimmer->monitor.timer, next_ns);
     }
@@ -108,8 +110,11 @@ static void *trim(void *argument) {
     return NULL;
 }
 
-void spw_trimmer_init(spw_trimmer *trimmer, spw_host_map *map) {
+void spw_trimmer_init(spw_trimmer *trimmer, spw_host_map *map, bool (*carry_on)(void *),
+                      void *context) {
     trimmer->map = map;
+    trimmer->carry_on = carry_on;
+    trimmer->context = context;
     spw_monitor_init(&trimmer->monitor);
 }
 

@@ -8,6 +8,9 @@
 
 typedef struct spw_trimmer {
     spw_host_map *map;
+    /* Called after each look, with no lock held. The thread ends if it returns false. */
+    bool (*carry_on)(void *context);
+    void *context;
     spw_monitor monitor; /* its own; guards `stopping` */
     pthread_t thread;
     bool started, stopping;
@@ -16,7 +19,8 @@ typedef struct spw_trimmer {
     _Atomic int64_t spare_frames; /* the RAM budget less the frames held */
 } spw_trimmer;
 
-void spw_trimmer_init(spw_trimmer *trimmer, spw_host_map *map);
+void spw_trimmer_init(spw_trimmer *trimmer, spw_host_map *map, bool (*carry_on)(void *),
+                      void *context);
 void spw_trimmer_destroy(spw_trimmer *trimmer);
 
 /* With the pool's monitor: starts the thread if need be. With `alert` it looks again soon. */

@@ -46,8 +46,6 @@ int spw_thread_start(pthread_t *thread, const char *name, void *(*body)(void *),
 
 static void begin_thread(const spw_keeper_setup *setup) {
     spw_topology_bind_thread(setup->topology);
-    if (setup->thread_start)
-        setup->thread_start(setup->context);
     spw_monitor_lock(setup->monitor);
 }
 
@@ -175,4 +173,11 @@ void spw_keeper_wait(spw_keeper *keeper, uint64_t deadline_ns, bool fences) {
 uint64_t spw_keeper_now(spw_backend *backend) {
     (void)backend;
     return spw_monotonic_ns();
+}
+
+spw_status spw_latch_unlocked(spw_pool *pool, spw_monitor *monitor, spw_status status) {
+    spw_monitor_lock(monitor);
+    spw_core_latch(pool, status);
+    spw_monitor_unlock(monitor);
+    return status;
 }

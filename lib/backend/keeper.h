@@ -20,8 +20,6 @@ typedef struct spw_keeper_setup {
     void *context;
     /* Carries out a move, without the monitor. `mover` counts from 0 within the lane. */
     spw_status (*run)(void *context, spw_move *move, unsigned lane, unsigned mover);
-    /* Optional: runs first on each new thread, the keeper included. */
-    void (*thread_start)(void *context);
     unsigned movers[SPW_MAX_LANES]; /* threads in each lane */
 } spw_keeper_setup;
 
@@ -36,6 +34,9 @@ void spw_keeper_submit(spw_keeper *keeper, unsigned which, spw_move *move);
 /* The bodies of a real back end's `wait` and `now`. */
 void spw_keeper_wait(spw_keeper *keeper, uint64_t deadline_ns, bool fences);
 uint64_t spw_keeper_now(spw_backend *backend);
+
+/* Without the monitor: tells the core that data may have been lost, and returns `status`. */
+spw_status spw_latch_unlocked(spw_pool *pool, spw_monitor *monitor, spw_status status);
 
 /* Starts a thread with every signal blocked. Returns 0 or an errno value. */
 int spw_thread_start(pthread_t *thread, const char *name, void *(*body)(void *), void *argument);

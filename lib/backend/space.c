@@ -38,6 +38,11 @@ char *spw_map_aligned(uint64_t bytes, int prot) {
     return start + lead;
 }
 
+void spw_unmap(void *start, uint64_t bytes) {
+    if (munmap(start, bytes) != 0)
+        madvise(start, bytes, MADV_DONTNEED);
+}
+
 spw_status spw_space_reserve(spw_backend *backend, int prot) {
     uint64_t pages = spw_space_pages(backend);
     /* Under a limit, the rest of the program needs address space too. */
@@ -61,6 +66,6 @@ spw_status spw_space_reserve(spw_backend *backend, int prot) {
 
 void spw_space_release(spw_backend *backend) {
     if (backend->base)
-        munmap(backend->base, backend->page_limit * backend->page_bytes);
+        spw_unmap(backend->base, backend->page_limit * backend->page_bytes);
     backend->base = NULL;
 }

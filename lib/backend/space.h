@@ -18,4 +18,7 @@ void spw_space_release(spw_backend *backend);
 /* An anonymous mapping aligned to SPW_HUGE_PAGE, or NULL. */
 char *spw_map_aligned(uint64_t bytes, int prot);
 
+/* At the limit on mappings an unmap can be refused. The memory goes back even then. */
+void spw_unmap(void *start, uint64_t bytes);
+
 #endif

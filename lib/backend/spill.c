@@ -58,7 +58,7 @@ static int transfer(int fd, bool writing, char *memory, uint64_t offset, uint64_
     return 0;
 }
 
-static int write_back(const spw_spill *spill, uint64_t offset, uint64_t bytes) {
+static int sync_range(const spw_spill *spill, uint64_t offset, uint64_t bytes) {
     unsigned flags =
         SYNC_FILE_RANGE_WAIT_BEFORE | SYNC_FILE_RANGE_WRITE | SYNC_FILE_RANGE_WAIT_AFTER;
     if (!spill->layered) {
@@ -70,18 +70,35 @@ static int write_back(const spw_spill *spill, uint64_t offset, uint64_t bytes) {
     return fdatasync(spill->fd) == 0 ? 0 : errno;
 }
 
-static int transfer_buffered(const spw_spill *spill, bool writing, char *memory, uint64_t offset,
+static int write_back(spw_spill *spill, uint64_t offset, uint64_t bytes) {
+    pthread_mutex_lock(&spill->write_back_lock);
+    int error = sync_range(spill, offset, bytes);
+    if (error == EIO || error == ENOSPC || error == EDQUOT || error == EROFS) {
+        spill->write_back_error = error;
+        spill->write_back_failures++;
+        spill->damaged = spill->exposed;
+    }
+    pthread_mutex_unlock(&spill->write_back_lock);
+    return error;
+}
+
+static int transfer_buffered(spw_spill *spill, bool writing, char *memory, uint64_t offset,
                              uint64_t bytes) {
     if (!writing)
         posix_fadvise(spill->fd, 0, 0, POSIX_FADV_RANDOM); /* read-ahead would stay cached */
+    unsigned failures = spill->write_back_failures;
     int error = transfer(spill->fd, writing, memory, offset, bytes);
-    if (!error && writing)
+    if (!error && writing) {
+        spw_spill_start_write_back(spill, offset, bytes);
         error = write_back(spill, offset, bytes);
+        if (!error && spill->write_back_failures != failures)
+            error = spill->write_back_error;
+    }
     posix_fadvise(spill->fd, (off_t)offset, (off_t)bytes, POSIX_FADV_DONTNEED);
     return error;
 }
 
-static int transfer_any(const spw_spill *spill, bool writing, char *memory, uint64_t offset,
+static int transfer_any(spw_spill *spill, bool writing, char *memory, uint64_t offset,
                         uint64_t bytes) {
     if (!bytes)
         return 0;
@@ -89,8 +106,12 @@ static int transfer_any(const spw_spill *spill, bool writing, char *memory, uint
         /* EINVAL: the file system wants a coarser alignment, or refuses direct I/O only now.
          * EFAULT: the memory is a driver's, and the kernel cannot pin it. */
         int error = transfer(spill->direct_fd, writing, memory, offset, bytes);
-        if (error != EINVAL && error != EFAULT)
+        if (error != EINVAL && error != EFAULT) {
+            /* Direct I/O also fails for a write-back of the kernel's own, of any range. */
+            if (error && spill->exposed)
+                write_back(spill, offset, bytes);
             return error;
+        }
     }
     return transfer_buffered(spill, writing, memory, offset, bytes);
 }
@@ -111,12 +132,11 @@ static spw_status report(const spw_spill *spill, int error, const char *action, 
                     SPW_SIZE(bytes), offset, spill->dir, advice ? advice : "");
 }
 
-spw_status spw_spill_read(const spw_spill *spill, void *to, uint64_t offset, uint64_t bytes) {
+spw_status spw_spill_read(spw_spill *spill, void *to, uint64_t offset, uint64_t bytes) {
     return report(spill, transfer_any(spill, false, to, offset, bytes), "read", offset, bytes);
 }
 
-spw_status spw_spill_write(const spw_spill *spill, const void *from, uint64_t offset,
-                           uint64_t bytes) {
+spw_status spw_spill_write(spw_spill *spill, const void *from, uint64_t offset, uint64_t bytes) {
     int error = check_size_limit(offset, bytes);
     if (!error)
         error = transfer_any(spill, true, (char *)from, offset, bytes);
@@ -124,7 +144,7 @@ spw_status spw_spill_write(const spw_spill *spill, const void *from, uint64_t of
 }
 
 /* Without fallocate, only writing takes space. The part that exists is written as it was. */
-static int allocate_by_writing(const spw_spill *spill, uint64_t offset, uint64_t bytes,
+static int allocate_by_writing(spw_spill *spill, uint64_t offset, uint64_t bytes,
                                uint64_t old_size) {
     char *buffer = malloc(REWRITE_BYTES);
     int error = buffer ? 0 : ENOMEM;
@@ -140,7 +160,7 @@ static int allocate_by_writing(const spw_spill *spill, uint64_t offset, uint64_t
     return error;
 }
 
-static int allocate(const spw_spill *spill, uint64_t offset, uint64_t bytes) {
+static int allocate(spw_spill *spill, uint64_t offset, uint64_t bytes) {
     /* A fallocate that fails keeps what it got, and so would leave the disk full for everyone. */
     struct statvfs system;
     if (fstatvfs(spill->fd, &system) == 0 && system.f_blocks &&
@@ -208,11 +228,22 @@ uint64_t spw_spill_cached_in(const spw_spill *spill, uint64_t offset, uint64_t b
     return count_by_mincore(spill->fd, offset, offset + bytes, page) * page;
 }
 
+/* Without a flag to wait, the call leaves any error for the next to find. */
 void spw_spill_start_write_back(const spw_spill *spill, uint64_t offset, uint64_t bytes) {
     sync_file_range(spill->fd, (off_t)offset, (off_t)bytes, SYNC_FILE_RANGE_WRITE);
 }
 
-void spw_spill_uncache(const spw_spill *spill, uint64_t offset, uint64_t bytes) {
-    if (bytes && write_back(spill, offset, bytes) == 0)
+void spw_spill_uncache(spw_spill *spill, uint64_t offset, uint64_t bytes) {
+    /* Once the file is damaged, the cache may have the only right bytes. */
+    if (bytes && write_back(spill, offset, bytes) == 0 && !spill->damaged)
         posix_fadvise(spill->fd, (off_t)offset, (off_t)bytes, POSIX_FADV_DONTNEED);
+}
+
+spw_status spw_spill_intact(const spw_spill *spill) {
+    if (!spill->damaged)
+        return SPW_OK;
+    return spw_fail(SPW_ERR_IO,
+                    "cannot write back the spill file in %.400s: %s; what was written to pages in "
+                    "place may be lost",
+                    spill->dir, strerror(spill->write_back_error));
 }

@@ -3,7 +3,9 @@
 #ifndef SPW_BACKEND_SPILL_H
 #define SPW_BACKEND_SPILL_H
 
+#include <pthread.h>
 #include <spillway/spillway.h>
+#include <stdatomic.h>
 #include <stdbool.h>
 
 enum {
@@ -17,6 +19,13 @@ typedef struct spw_spill {
     uint64_t budget_bytes; /* the `disk` setting, resolved */
     bool layered;          /* overlay, FUSE or network: the cache is not the descriptor's own */
     char dir[SPW_PATH_BYTES];
+    /* The kernel tells of a failed write-back once, to whoever asks first about any range, and
+     * counts the pages as clean. So one thread asks at a time, and leaves word for the rest. */
+    pthread_mutex_t write_back_lock;
+    _Atomic unsigned write_back_failures;
+    _Atomic int write_back_error;
+    atomic_bool exposed; /* set by the owner, before a program first writes through a mapping */
+    atomic_bool damaged; /* a write-back has failed since then */
 } spw_spill;
 
 /* Opens an empty file in `config->dir`, or by default in the first writable directory on a real
@@ -39,9 +48,8 @@ spw_status spw_spill_reserve(spw_spill *spill, uint64_t offset, uint64_t bytes);
 void spw_spill_release(spw_spill *spill, uint64_t offset, uint64_t bytes);
 
 /* Whole transfers, aligned to 4 KiB. Where they had to be buffered, they leave nothing cached. */
-spw_status spw_spill_read(const spw_spill *spill, void *to, uint64_t offset, uint64_t bytes);
-spw_status spw_spill_write(const spw_spill *spill, const void *from, uint64_t offset,
-                           uint64_t bytes);
+spw_status spw_spill_read(spw_spill *spill, void *to, uint64_t offset, uint64_t bytes);
+spw_status spw_spill_write(spw_spill *spill, const void *from, uint64_t offset, uint64_t bytes);
 
 /* Bytes of the file in the page cache. */
 uint64_t spw_spill_cached(const spw_spill *spill);
@@ -51,6 +59,9 @@ uint64_t spw_spill_cached_in(const spw_spill *spill, uint64_t offset, uint64_t b
 void spw_spill_start_write_back(const spw_spill *spill, uint64_t offset, uint64_t bytes);
 
 /* Writes back and drops the cached pages of a range that nothing has mapped in. */
-void spw_spill_uncache(const spw_spill *spill, uint64_t offset, uint64_t bytes);
+void spw_spill_uncache(spw_spill *spill, uint64_t offset, uint64_t bytes);
+
+/* SPW_ERR_IO if bytes that were written through a mapping may have been lost. */
+spw_status spw_spill_intact(const spw_spill *spill);
 
 #endif

@@ -125,18 +125,23 @@ static spw_status open_default(spw_spill *spill) {
     const char *const candidates[] = {
         secure_getenv("TMPDIR"), "/var/tmp", "/tmp", secure_getenv("XDG_CACHE_HOME"),
         secure_getenv("HOME"),   "."};
+    char refusal[320] = "";
     for (medium wanted = LOCAL_DISK; wanted < IN_RAM; wanted++)
         for (size_t i = 0; i < sizeof candidates / sizeof *candidates; i++) {
             struct statfs system;
-            if (candidates[i] && statfs(candidates[i], &system) == 0 &&
-                medium_of(&system) == wanted && system.f_bavail &&
-                create_in(candidates[i], &system, spill))
+            if (!candidates[i] || statfs(candidates[i], &system) != 0 ||
+                medium_of(&system) != wanted || !system.f_bavail)
+                continue;
+            if (create_in(candidates[i], &system, spill))
                 return SPW_OK;
+            if (!*refusal)
+                snprintf(refusal, sizeof refusal, " (%.200s: %m)", candidates[i]);
         }
     return spw_fail(SPW_ERR_IO,
                     "no place for a spill file: none of $TMPDIR, /var/tmp, /tmp, $XDG_CACHE_HOME, "
-                    "$HOME and the current directory is writable and on a disk with free space; "
-                    "set dir (SPILLWAY_DIR)");
+                    "$HOME and the current directory is writable and on a disk with free space%s; "
+                    "set dir (SPILLWAY_DIR)",
+                    refusal);
 }
 
 /* Leaves others a fifth of the free space: at least 1 GiB, but never more than half. */
@@ -149,7 +154,7 @@ uint64_t spw_default_disk(uint64_t free_bytes) {
 }
 
 spw_status spw_spill_open(const spw_options *config, spw_spill *spill) {
-    *spill = (spw_spill){.fd = -1, .direct_fd = -1};
+    *spill = (spw_spill){.fd = -1, .direct_fd = -1, .write_back_lock = PTHREAD_MUTEX_INITIALIZER};
     /* The file is opened even for a budget of zero, which may be raised later. */
     spw_status status = config->dir ? open_chosen(config, spill) : open_default(spill);
     if (status == SPW_OK) {

@@ -33,7 +33,7 @@ spw_status spw_cuda_describe(uint32_t ordinal, spw_gpu_info *info) {
     SPW_CU_TRY(SPW_CU(DeviceGet, &device, (int)ordinal));
     SPW_CU_TRY(SPW_CU(DeviceGetName, info->name, sizeof info->name, device));
     SPW_CU_TRY(SPW_CU(DeviceGetPCIBusId, info->bus_id, sizeof info->bus_id, device));
-    info->features = spw_cu_features(device);
+    SPW_CU_TRY(spw_cu_features(device, &info->features));
     info->compute_major = spw_cu_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0);
     info->compute_minor = spw_cu_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0);
     info->copy_engines = spw_cu_attribute(device, CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT, 0);

@@ -57,10 +57,11 @@ static spw_status resolve_calls(void *library) {
                         version / 1000, version % 1000 / 10);
     for (size_t i = 0; i < sizeof CALLS / sizeof *CALLS; i++) {
         void *function = NULL;
-        resolve(CALLS[i].name, &function, CALLS[i].version, CU_GET_PROC_ADDRESS_LEGACY_STREAM,
-                NULL);
+        result = resolve(CALLS[i].name, &function, CALLS[i].version,
+                         CU_GET_PROC_ADDRESS_LEGACY_STREAM, NULL);
         if (!function)
-            return spw_fail(SPW_ERR_DEVICE, "the driver has no %s", CALLS[i].name);
+            return spw_fail(SPW_ERR_DEVICE, "the driver has no %s (error %d)", CALLS[i].name,
+                            (int)result);
         memcpy((char *)&spw_cu + CALLS[i].offset, &function, sizeof function);
     }
     return SPW_OK;
@@ -101,9 +102,9 @@ int spw_cu_attribute(CUdevice device, int attribute, int fallback) {
     return result == CUDA_SUCCESS ? value : fallback;
 }
 
-uint32_t spw_cu_features(CUdevice device) {
+spw_status spw_cu_features(CUdevice device, uint32_t *bits) {
     static const struct {
-        int attribute;
+        CUdevice_attribute attribute;
         uint32_t bit;
     } features[] = {
         {CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, SPW_GPU_MANAGED},
@@ -112,21 +113,33 @@ uint32_t spw_cu_features(CUdevice device) {
         {CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, SPW_GPU_PAGEABLE},
         {CU_DEVICE_ATTRIBUTE_INTEGRATED, SPW_GPU_INTEGRATED},
     };
-    uint32_t bits = 0;
-    for (size_t i = 0; i < sizeof features / sizeof *features; i++)
-        bits |= spw_cu_attribute(device, features[i].attribute, 0) ? features[i].bit : 0;
-    return bits & SPW_GPU_MANAGED ? bits : bits & ~(uint32_t)SPW_GPU_OVERSUBSCRIBE;
+    *bits = 0;
+    for (size_t i = 0; i < sizeof features / sizeof *features; i++) {
+        int has = 0;
+        SPW_CU_TRY(SPW_CU(DeviceGetAttribute, &has, features[i].attribute, device));
+        *bits |= has ? features[i].bit : 0;
+    }
+    if (!(*bits & SPW_GPU_MANAGED))
+        *bits &= ~(uint32_t)SPW_GPU_OVERSUBSCRIBE;
+    return SPW_OK;
+}
+
+static spw_status look_at(uint32_t ordinal, spw_cuda_survey *survey) {
+    CUdevice device;
+    char name[128] = "";
+    SPW_CU_TRY(SPW_CU(DeviceGet, &device, (int)ordinal));
+    spw_cu.DeviceGetName(name, sizeof name, device);
+    survey->emulated = strcmp(name, "CUDA emulator") == 0;
+    return spw_cu_features(device, &survey->features);
 }
 
 spw_cuda_survey spw_cuda_look(uint32_t ordinal) {
     pthread_once(&once, load);
     spw_cuda_survey survey = found;
-    CUdevice device;
-    if (ordinal < survey.gpus && spw_cu.DeviceGet(&device, (int)ordinal) == CUDA_SUCCESS) {
-        char name[128] = "";
-        spw_cu.DeviceGetName(name, sizeof name, device);
-        survey.emulated = strcmp(name, "CUDA emulator") == 0;
-        survey.features = spw_cu_features(device);
+    if (ordinal < survey.gpus && look_at(ordinal, &survey) != SPW_OK) {
+        survey.gpus = 0;
+        survey.broken = true;
+        snprintf(survey.problem, sizeof survey.problem, "%s", spw_last_error());
     }
     return survey;
 }

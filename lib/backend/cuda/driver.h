@@ -96,7 +96,7 @@ static inline CUdeviceptr spw_cu_pointer(const void *address) {
 int spw_cu_attribute(CUdevice device, int attribute, int fallback);
 
 /* The SPW_GPU_ bits that attributes can tell. */
-uint32_t spw_cu_features(CUdevice device);
+spw_status spw_cu_features(CUdevice device, uint32_t *bits);
 
 /* What a call into the library changes on its thread, to be put back before it returns. */
 typedef struct spw_cu_scope {

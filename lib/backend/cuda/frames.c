@@ -107,18 +107,23 @@ static spw_status make_frame(spw_frames *frames, spw_tier tier, spw_frame **made
     return SPW_OK;
 }
 
-static void free_frame(spw_frames *frames, spw_tier tier, spw_frame *frame) {
+static void free_memory(spw_frames *frames, spw_tier tier, const spw_frame *frame) {
     uint64_t bytes = frames->gpu->backend.page_bytes;
     if (tier == SPW_TIER_VRAM) {
         spw_cu.MemRelease(frame->handle);
         frames->gpu->vram_bytes -= bytes;
-    } else {
-        if (frames->host.type)
-            free_mappable(frame, bytes);
-        else
-            spw_host_buffer_free(frame->view, bytes, frame->pinned);
-        frames->ram_frames--;
+        return;
     }
+    if (frames->host.type)
+        free_mappable(frame, bytes);
+    else
+        spw_host_buffer_free(frame->view, bytes, frame->pinned);
+    frames->ram_frames--;
+}
+
+static void free_frame(spw_frames *frames, spw_tier tier, spw_frame *frame) {
+    if (!frames->gpu->stranded)
+        free_memory(frames, tier, frame);
     free(frame);
 }
 

@@ -41,13 +41,15 @@ static void set_host_budgets(spw_gpu *gpu) {
 /* Ordinals depend on CUDA_VISIBLE_DEVICES, and the instances of a MIG card share a bus ID. */
 static spw_status identify(spw_gpu *gpu) {
     CUuuid uuid;
+    uint32_t features;
     SPW_CU_TRY(SPW_CU(DeviceGet, &gpu->device, (int)gpu->config->device));
     SPW_CU_TRY(SPW_CU(DeviceGetPCIBusId, gpu->bus_id, sizeof gpu->bus_id, gpu->device));
     SPW_CU_TRY(SPW_CU(DeviceGetUuid, &uuid, gpu->device));
+    SPW_CU_TRY(spw_cu_features(gpu->device, &features));
     gpu->reach[gpu->reach_count++] = gpu->device;
     gpu->site.card = spw_hash(0, &uuid, sizeof uuid);
     gpu->site.bus_id = gpu->bus_id;
-    gpu->site.integrated = spw_cu_features(gpu->device) & SPW_GPU_INTEGRATED;
+    gpu->site.integrated = features & SPW_GPU_INTEGRATED;
     gpu->site.look = spw_card_look;
     gpu->backend.site = &gpu->site;
     return SPW_OK;
@@ -118,13 +120,6 @@ void spw_gpu_queue(spw_gpu *gpu, spw_move *move) {
     spw_keeper_submit(gpu->keeper, lane_for(move), move);
 }
 
-spw_status spw_gpu_latch(spw_gpu *gpu, spw_status status) {
-    spw_monitor_lock(gpu->monitor);
-    spw_core_latch(gpu->pool, status);
-    spw_monitor_unlock(gpu->monitor);
-    return status;
-}
-
 void spw_gpu_wait(spw_backend *self, uint64_t deadline_ns, bool fences) {
     spw_keeper_wait(((spw_gpu *)self)->keeper, deadline_ns, fences);
 }
@@ -150,37 +145,71 @@ void spw_gpu_usage(spw_backend *self, spw_backend_usage *usage) {
     spw_cu_leave(&scope);
 }
 
-spw_status spw_gpu_find_peer(const spw_gpu *gpu, uint32_t ordinal, CUdevice *peer, bool *fresh) {
+void spw_gpu_shrink(spw_backend *self) {
+    spw_gpu *gpu = (spw_gpu *)self;
+    spw_cu_scope scope;
+    spw_monitor_unlock(gpu->monitor);
+    if (spw_cu_enter(gpu->context, &scope) == SPW_OK) {
+        if (gpu->free_spares)
+            gpu->free_spares(gpu);
+        spw_gpu_free_staging(gpu);
+        spw_cu_leave(&scope);
+    }
+    spw_monitor_lock(gpu->monitor);
+}
+
+spw_status spw_gpu_allow_peer(spw_backend *self, uint32_t ordinal) {
+    spw_gpu *gpu = (spw_gpu *)self;
     int count = 0, able = 0;
+    CUdevice peer;
     SPW_CU_TRY(SPW_CU(DeviceGetCount, &count));
     if (ordinal >= (uint32_t)count)
         return spw_fail(SPW_ERR_INVALID, "there is no GPU %u; the last is %d", ordinal, count - 1);
-    SPW_CU_TRY(SPW_CU(DeviceGet, peer, (int)ordinal));
-    *fresh = true;
+    SPW_CU_TRY(SPW_CU(DeviceGet, &peer, (int)ordinal));
     for (unsigned i = 0; i < gpu->reach_count; i++)
-        *fresh &= gpu->reach[i] != *peer;
-    if (!*fresh)
-        return SPW_OK;
-    SPW_CU_TRY(SPW_CU(DeviceCanAccessPeer, &able, *peer, gpu->device));
+        if (gpu->reach[i] == peer)
+            return SPW_OK;
+    SPW_CU_TRY(SPW_CU(DeviceCanAccessPeer, &able, peer, gpu->device));
     if (!able || gpu->reach_count > SPW_MOST_PEERS)
         return spw_fail(SPW_ERR_UNSUPPORTED, "GPU %u cannot reach the memory of GPU %u", ordinal,
                         gpu->config->device);
-    return SPW_OK;
+    spw_cu_scope scope;
+    SPW_CU_TRY(spw_cu_enter(gpu->context, &scope));
+    spw_status status = gpu->add_peer(gpu, peer);
+    spw_cu_leave(&scope);
+    return status;
+}
+
+/* The codes in the 700s, and an ECC error, mean that the context is dead and runs nothing more. */
+static spw_status await_device(void) {
+    CUresult result = spw_cu.CtxSynchronize();
+    bool dead =
+        result / 100 == CUDA_ERROR_ILLEGAL_ADDRESS / 100 || result == CUDA_ERROR_ECC_UNCORRECTABLE;
+    return dead ? SPW_OK : spw_cu_status(result, "CtxSynchronize");
 }
 
 void spw_gpu_stop(spw_gpu *gpu, spw_cu_scope *scope) {
     *scope = (spw_cu_scope){0};
-    if (gpu->keeper)
-        spw_keeper_stop(gpu->keeper);
+    spw_keeper_stop(gpu->keeper);
+    if (!gpu->context)
+        return;
+    spw_status status = spw_cu_enter(gpu->context, scope);
     /* Plain blocks may be in use on streams that the pool has never heard of. A pool that failed to
      * open has none, and must not disturb a capture. */
-    if (gpu->context && spw_cu_enter(gpu->context, scope) == SPW_OK && gpu->keeper)
-        spw_cu.CtxSynchronize();
+    if (!gpu->keeper)
+        return;
+    gpu->stranded = status != SPW_OK || await_device() != SPW_OK;
+    CUcontext current;
+    if (gpu->stranded && spw_cu.CtxGetCurrent(&current) != CUDA_ERROR_DEINITIALIZED)
+        spw_log(gpu->config, SPW_LOG_WARN,
+                "the pool's memory stays allocated, since work may still be using it: %s",
+                spw_last_error());
 }
 
 void spw_gpu_close(spw_gpu *gpu, spw_cu_scope *scope) {
     spw_run_free_all(gpu);
-    spw_gpu_free_staging(gpu);
+    if (!gpu->stranded)
+        spw_gpu_free_staging(gpu);
     spw_gpu_destroy_events(gpu);
     for (unsigned lane = 0; lane < SPW_LANES; lane++)
         for (unsigned i = 0; i < SPW_MAX_MOVERS; i++) {

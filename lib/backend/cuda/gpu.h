@@ -65,6 +65,12 @@ struct spw_gpu {
     spw_keeper *keeper;
     /* Carries out a move on a mover's thread. */
     spw_status (*carry_out)(spw_gpu *gpu, spw_mover *mover, spw_move *move);
+    /* With the monitor: lets another GPU reach the pages, and if that succeeds adds it to `reach`.
+     */
+    spw_status (*add_peer)(spw_gpu *gpu, CUdevice peer);
+    /* Optional, and without the monitor: gives back frames that no page has. */
+    void (*free_spares)(spw_gpu *gpu);
+    bool stranded; /* it is closing, and work may still be running: no memory is to be freed */
 
     spw_mover movers[SPW_LANES][SPW_MAX_MOVERS];
     unsigned disk_movers; /* in each direction */
@@ -92,31 +98,29 @@ spw_status spw_gpu_open(spw_gpu *gpu, const spw_options *config, spw_pool *pool,
                         spw_monitor *monitor, spw_cu_scope *scope);
 /* Once `page_bytes` and `carry_out` are set. */
 spw_status spw_gpu_start(spw_gpu *gpu);
-/* Needs no context. Ends the threads, makes the context current and waits for the device. */
+/* Needs no context. Ends the threads, makes the context current and waits for the device, or else
+ * sets `stranded`. */
 void spw_gpu_stop(spw_gpu *gpu, spw_cu_scope *scope);
 void spw_gpu_close(spw_gpu *gpu, spw_cu_scope *scope);
 
 /* Needs no context. Hands a move to the movers of its direction. */
 void spw_gpu_queue(spw_gpu *gpu, spw_move *move);
 
-/* Without the monitor: tells the core that data may have been lost, and returns `status`. */
-spw_status spw_gpu_latch(spw_gpu *gpu, spw_status status);
-
 /* Entries of the table. */
 void spw_gpu_wait(spw_backend *self, uint64_t deadline_ns, bool fences);
 spw_status spw_gpu_reserve_slots(spw_backend *self, uint32_t first, uint32_t count);
 void spw_gpu_release_slots(spw_backend *self, uint32_t first, uint32_t count);
 void spw_gpu_usage(spw_backend *self, spw_backend_usage *usage);
-
-/* Checks that a GPU could be allowed as a peer. `*fresh` is false if it needs no more allowing. */
-spw_status spw_gpu_find_peer(const spw_gpu *gpu, uint32_t ordinal, CUdevice *peer, bool *fresh);
+void spw_gpu_shrink(spw_backend *self);
+spw_status spw_gpu_allow_peer(spw_backend *self, uint32_t ordinal);
 
 /* The entries that are the same in both back ends. */
 #define SPW_GPU_SHARED_OPS                                                                         \
     .wait = spw_gpu_wait, .now = spw_keeper_now, .reserve_slots = spw_gpu_reserve_slots,           \
     .release_slots = spw_gpu_release_slots, .stream_id = spw_gpu_stream_id,                        \
     .fence_record = spw_gpu_fence_record, .fence_passed = spw_gpu_fence_passed,                    \
-    .fence_recycle = spw_gpu_fence_recycle
+    .fence_recycle = spw_gpu_fence_recycle, .shrink = spw_gpu_shrink,                              \
+    .allow_peer = spw_gpu_allow_peer
 
 /* ---- streams.c: entries of the table, which need no context ---- */
 

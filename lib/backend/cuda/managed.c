@@ -74,47 +74,26 @@ static spw_status managed_place(spw_backend *self, uint32_t count, bool device, 
 }
 
 /* Any GPU may touch managed memory. The advice keeps a peer from pulling pages over to itself. */
-static spw_status managed_allow_peer(spw_backend *self, uint32_t ordinal) {
-    spw_gpu *gpu = (spw_gpu *)self;
-    spw_cu_scope scope;
-    CUdevice peer;
-    bool fresh;
-    SPW_CU_TRY(spw_gpu_find_peer(gpu, ordinal, &peer, &fresh));
-    if (!fresh)
-        return SPW_OK;
-    SPW_CU_TRY(spw_cu_enter(gpu->context, &scope));
+static spw_status add_peer(spw_gpu *gpu, CUdevice peer) {
     gpu->reach[gpu->reach_count++] = peer;
     pthread_mutex_lock(&gpu->vram_lock);
     spw_run_share_all(gpu, peer);
     pthread_mutex_unlock(&gpu->vram_lock);
-    spw_cu_leave(&scope);
     return SPW_OK;
-}
-
-static void managed_shrink(spw_backend *self) {
-    spw_gpu *gpu = (spw_gpu *)self;
-    spw_cu_scope scope;
-    spw_monitor_unlock(gpu->monitor);
-    if (spw_cu_enter(gpu->context, &scope) == SPW_OK) {
-        spw_gpu_free_staging(gpu);
-        spw_cu_leave(&scope);
-    }
-    spw_monitor_lock(gpu->monitor);
 }
 
 static void managed_destroy(spw_backend *self) {
     spw_cu_scope scope;
     spw_gpu_stop((spw_gpu *)self, &scope);
     spw_gpu_close((spw_gpu *)self, &scope);
-    if (self->base)
-        spw_space_release(self);
+    spw_space_release(self);
     free(self);
 }
 
 static const spw_backend_ops MANAGED_OPS = {
-    SPW_GPU_SHARED_OPS,       .destroy = managed_destroy, .submit = managed_submit,
-    .place = managed_place,   .copy = spw_gpu_copy,       .fill = spw_gpu_fill,
-    .shrink = managed_shrink, .usage = spw_gpu_usage,     .allow_peer = managed_allow_peer,
+    SPW_GPU_SHARED_OPS,     .destroy = managed_destroy, .submit = managed_submit,
+    .place = managed_place, .copy = spw_gpu_copy,       .fill = spw_gpu_fill,
+    .usage = spw_gpu_usage,
 };
 
 spw_status spw_managed_open(const spw_options *config, spw_pool *pool, spw_monitor *monitor,
@@ -132,6 +111,7 @@ spw_status spw_managed_open(const spw_options *config, spw_pool *pool, spw_monit
         .placed_runs = true,
     };
     gpu->carry_out = carry_out;
+    gpu->add_peer = add_peer;
     spw_cu_scope scope;
     spw_status status = spw_gpu_open(gpu, config, pool, monitor, &scope);
     spw_cu_leave(&scope);

@@ -80,7 +80,7 @@ static void destroy_run(void *node) {
 }
 
 void spw_run_free_all(spw_gpu *gpu) {
-    tdestroy(gpu->runs, destroy_run);
+    tdestroy(gpu->runs, gpu->stranded ? free : destroy_run);
 }
 
 static void share_run(const void *node, VISIT order, void *peer) {

@@ -28,7 +28,7 @@ spw_status spw_mover_finish(spw_gpu *gpu, spw_mover *mover) {
         spw_cu.EventSynchronize(mover->done) == CUDA_SUCCESS)
         return SPW_OK;
     spw_status status = SPW_CU(StreamSynchronize, mover->stream);
-    return status == SPW_OK ? SPW_OK : spw_gpu_latch(gpu, SPW_ERR_DEVICE);
+    return status == SPW_OK ? SPW_OK : spw_latch_unlocked(gpu->pool, gpu->monitor, SPW_ERR_DEVICE);
 }
 
 spw_status spw_mover_copy(spw_gpu *gpu, spw_mover *mover, char *to, const char *from,
@@ -40,7 +40,7 @@ spw_status spw_mover_copy(spw_gpu *gpu, spw_mover *mover, char *to, const char *
 spw_status spw_host_buffer_make(uint64_t bytes, char **buffer, bool *pinned) {
     *buffer = spw_map_aligned(bytes, PROT_READ | PROT_WRITE);
     if (!*buffer)
-        return spw_fail(SPW_ERR_NO_MEMORY, "the system refused %s of RAM", SPW_SIZE(bytes));
+        return spw_fail(SPW_ERR_NO_MEMORY, "the system refused %s of RAM: %m", SPW_SIZE(bytes));
     madvise(*buffer, bytes, MADV_HUGEPAGE);
     madvise(*buffer, bytes, MADV_DONTFORK); /* or a fork would copy it, being pinned */
     *pinned = spw_cu.MemHostRegister(*buffer, bytes, 0) == CUDA_SUCCESS;
@@ -50,7 +50,7 @@ spw_status spw_host_buffer_make(uint64_t bytes, char **buffer, bool *pinned) {
 void spw_host_buffer_free(char *buffer, uint64_t bytes, bool pinned) {
     /* Addresses that the driver still thinks are pinned must not be used for anything else. */
     if (!pinned || spw_cu.MemHostUnregister(buffer) == CUDA_SUCCESS)
-        munmap(buffer, bytes);
+        spw_unmap(buffer, bytes);
     else
         madvise(buffer, bytes, MADV_DONTNEED);
 }

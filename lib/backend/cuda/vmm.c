@@ -143,7 +143,7 @@ static spw_status carry_out(spw_gpu *gpu, spw_mover *mover, spw_move *move) {
         return SPW_OK;
     }
     if (remap(vmm, page, was_mapped) != SPW_OK)
-        return spw_gpu_latch(gpu, SPW_ERR_DEVICE);
+        return spw_latch_unlocked(gpu->pool, gpu->monitor, SPW_ERR_DEVICE);
     give_frames(vmm, page, gains ? SPW_BIT(move->to) : 0);
     return status;
 }
@@ -231,17 +231,9 @@ static void vmm_set_limit(spw_backend *self, spw_tier tier, uint64_t pages) {
     spw_cu_leave(&scope);
 }
 
-static void vmm_shrink(spw_backend *self) {
-    vmm_backend *vmm = (vmm_backend *)self;
-    spw_cu_scope scope;
-    spw_monitor_unlock(vmm->gpu.monitor);
-    if (spw_cu_enter(vmm->gpu.context, &scope) == SPW_OK) {
-        spw_frames_free_spares(&vmm->frames, SPW_TIER_VRAM);
-        spw_frames_free_spares(&vmm->frames, SPW_TIER_RAM);
-        spw_gpu_free_staging(&vmm->gpu);
-        spw_cu_leave(&scope);
-    }
-    spw_monitor_lock(vmm->gpu.monitor);
+static void free_spares(spw_gpu *gpu) {
+    for (spw_tier tier = SPW_TIER_VRAM; tier <= SPW_TIER_RAM; tier++)
+        spw_frames_free_spares(&((vmm_backend *)gpu)->frames, tier);
 }
 
 static void vmm_usage(spw_backend *self, spw_backend_usage *usage) {
@@ -275,22 +267,13 @@ static spw_status grant_everywhere(vmm_backend *vmm, CUdevice peer) {
     return status;
 }
 
-static spw_status vmm_allow_peer(spw_backend *self, uint32_t ordinal) {
-    vmm_backend *vmm = (vmm_backend *)self;
-    spw_gpu *gpu = &vmm->gpu;
-    spw_cu_scope scope;
-    CUdevice peer;
-    bool fresh;
-    SPW_CU_TRY(spw_gpu_find_peer(gpu, ordinal, &peer, &fresh));
-    if (!fresh)
-        return SPW_OK;
-    SPW_CU_TRY(spw_cu_enter(gpu->context, &scope));
+static spw_status add_peer(spw_gpu *gpu, CUdevice peer) {
+    vmm_backend *vmm = (vmm_backend *)gpu;
     pthread_rwlock_wrlock(&vmm->rights_lock);
     spw_status status = grant_everywhere(vmm, peer);
     if (status == SPW_OK)
         gpu->reach[gpu->reach_count++] = peer;
     pthread_rwlock_unlock(&vmm->rights_lock);
-    spw_cu_leave(&scope);
     return status;
 }
 
@@ -304,7 +287,7 @@ static void vmm_destroy(spw_backend *self) {
     spw_gpu_stop(&vmm->gpu, &scope);
     bool unmapped = true;
     for (vmm_page *page = vmm->pages; page != vmm->pages + vmm->pages_used; page++) {
-        unmapped &= remap(vmm, page, NULL) == SPW_OK;
+        unmapped &= !vmm->gpu.stranded && remap(vmm, page, NULL) == SPW_OK;
         page->mapped = NULL;
         give_frames(vmm, page, SPW_BIT(SPW_TIER_VRAM) | SPW_BIT(SPW_TIER_RAM));
     }
@@ -318,9 +301,9 @@ static void vmm_destroy(spw_backend *self) {
 }
 
 static const spw_backend_ops VMM_OPS = {
-    SPW_GPU_SHARED_OPS, .destroy = vmm_destroy, .submit = vmm_submit,         .place = vmm_place,
-    .copy = vmm_copy,   .fill = vmm_fill,       .set_limit = vmm_set_limit,   .shrink = vmm_shrink,
-    .usage = vmm_usage, .protect = vmm_protect, .allow_peer = vmm_allow_peer,
+    SPW_GPU_SHARED_OPS,         .destroy = vmm_destroy, .submit = vmm_submit,
+    .place = vmm_place,         .copy = vmm_copy,       .fill = vmm_fill,
+    .set_limit = vmm_set_limit, .usage = vmm_usage,     .protect = vmm_protect,
 };
 
 /* ---- Opening ---- */
@@ -381,6 +364,8 @@ spw_status spw_vmm_open(const spw_options *config, spw_pool *pool, spw_monitor *
         return spw_fail(SPW_ERR_NO_MEMORY, "no memory for the vmm back end");
     vmm->gpu.backend = (spw_backend){.ops = &VMM_OPS, .name = "vmm"};
     vmm->gpu.carry_out = carry_out;
+    vmm->gpu.add_peer = add_peer;
+    vmm->gpu.free_spares = free_spares;
     vmm->gpu.site.frame_bytes = vmm_frame_bytes;
     pthread_rwlock_init(&vmm->rights_lock, NULL);
     spw_frames_init(&vmm->frames, &vmm->gpu);
