@@ -1,6 +1,10 @@
 /* What each page's address leads to on the host back end: nothing, a frame, or the spill file.
  * Every switch replaces one mapping by another in a single system call, so a reader never finds a
- * hole. All calls are thread-safe. */
+ * hole. All calls are thread-safe.
+ *
+ * Neighbours that lead to different things take a mapping each, and a process has only so many.
+ * When few are free, the pages that lead to nothing join the file's mapping, so that only frames
+ * cost any, and frames are refused before the last eighth is gone. */
 #ifndef SPW_BACKEND_HOST_MAP_H
 #define SPW_BACKEND_HOST_MAP_H
 
@@ -14,8 +18,12 @@ typedef struct spw_host_map {
     /* Keeps the trimmer, whose MADV_DONTNEED would wipe a frame, apart from switches. It guards
      * the fields below. */
     pthread_mutex_t lock;
-    bool *on_file;
+    uint8_t *leads_to; /* by page */
     uint32_t file_end; /* no page from here on has been on the file */
+    /* From the latest count of the process's mappings: */
+    uint64_t changes_left; /* until the next */
+    int64_t frames_left;   /* that can be given one each */
+    bool crowded;          /* so runs on the file are joined, and not split */
 } spw_host_map;
 
 /* The address space must have been reserved with `empty_prot`. */

@@ -204,14 +204,17 @@ static uint64_t read_meminfo(const char *root, const char *key, int fallback) {
     return bytes != NONE ? bytes : (uint64_t)sysconf(fallback) * (uint64_t)sysconf(_SC_PAGESIZE);
 }
 
+uint64_t spw_read_max_mappings(const char *root) {
+    uint64_t count = read_number(root, "proc/sys/vm/max_map_count", "");
+    return count == NONE ? DEFAULT_MAX_MAPPINGS : count;
+}
+
 spw_ram_limits spw_read_ram_limits(const char *root) {
     spw_ram_limits limits = {
         .total_bytes = read_meminfo(root, "MemTotal:", _SC_PHYS_PAGES),
         .available_bytes = read_meminfo(root, "MemAvailable:", _SC_AVPHYS_PAGES),
-        .max_mappings = read_number(root, "proc/sys/vm/max_map_count", ""),
+        .max_mappings = spw_read_max_mappings(root),
     };
-    if (limits.max_mappings == NONE)
-        limits.max_mappings = DEFAULT_MAX_MAPPINGS;
     for (size_t i = 0; i < sizeof CGROUP_VERSIONS / sizeof *CGROUP_VERSIONS; i++)
         apply_cgroup(&limits, &CGROUP_VERSIONS[i], root);
     limits.common_bytes = limits.available_bytes;

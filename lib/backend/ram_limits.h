@@ -22,5 +22,6 @@ static inline uint64_t spw_default_ram(uint64_t available_bytes) {
 
 /* Reads /proc and /sys under `root`, which is "" except in tests. */
 spw_ram_limits spw_read_ram_limits(const char *root);
+uint64_t spw_read_max_mappings(const char *root);
 
 #endif
