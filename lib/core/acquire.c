@@ -134,7 +134,7 @@ static spw_status await_page(const request *wanted, spw_page *page, const spw_ex
     bool waited_out = false;
     while (!is_ready(pool, page)) {
         if (pool->latched != SPW_OK)
-            return spw_fail(pool->latched, "%s", pool->latched_error);
+            return spw_latched(pool);
         if (page->failure != SPW_OK)
             return spw_fail((spw_status)page->failure, "%s", pool->move_error);
         /* Moves under way can leave spare frames behind them, so a failure waits for those. */
@@ -144,7 +144,7 @@ static spw_status await_page(const request *wanted, spw_page *page, const spw_ex
         if (!routed && !pool->moving &&
             (waited_out || (!pool->planned && progress == pool->progress))) {
             if (!borrow_room(wanted))
-                return no_room(wanted);
+                return pool->latched != SPW_OK ? spw_latched(pool) : no_room(wanted);
             route_all(wanted);
             continue;
         }
@@ -179,7 +179,7 @@ static spw_status await_all(const request *wanted) {
             }
         }
     }
-    return SPW_OK;
+    return spw_latched(pool);
 }
 
 /* A lease that writes makes every other copy stale. */
@@ -251,7 +251,7 @@ static SPW_OUT_OF_LINE spw_status claim_and_grant(spw_pool *pool, spw_lease_reco
         ready &= claim(&wanted, extent);
     }
     allow_advice(pool, lease);
-    if (!ready) {
+    if (!ready || pool->latched != SPW_OK) {
         spw_pages_catch_up(pool);
         lease->state = SPW_LEASE_IN_CALL;
         spw_streams_poll(pool);
@@ -299,9 +299,10 @@ static inline void grant_settled(spw_pool *pool, const spw_lease_record *lease,
     }
 }
 
-/* Claims exist to hold pages through a wait, so a lease that needs none goes without them. */
+/* Claims exist to hold pages through a wait, so a lease that needs none goes without them. The
+ * guard can fail to open a page, and only a claim can be withdrawn. */
 spw_status spw_lease_grant(spw_pool *pool, spw_lease_record *lease, uint32_t count) {
-    if (!all_settled(pool, lease, count))
+    if (!all_settled(pool, lease, count) || (count && pool->config.guard == SPW_ON))
         return claim_and_grant(pool, lease, count);
     for (uint32_t i = 0; i < count; i++)
         grant_settled(pool, lease, &lease->extents[lease->count + i]);

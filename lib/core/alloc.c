@@ -94,6 +94,8 @@ static spw_status allocate(spw_pool *pool, uint64_t bytes, uint32_t flags, spw_q
     if (kind == SPW_KIND_PLAIN || kind == SPW_KIND_DEVICE)
         status = hold(pool, block, queue);
     spw_pages_catch_up(pool);
+    if (status == SPW_OK) /* the guard may have failed to open its pages */
+        status = spw_latched(pool);
     if (status != SPW_OK) {
         abandon(pool, block);
         return status;

@@ -1,5 +1,5 @@
 /* Copy and fill, which lease for themselves, a piece at a time. */
-#include "core/block.h"
+#include "core/lease.h"
 
 #define LARGEST_PIECE (UINT64_C(64) << 20)
 
@@ -54,7 +54,10 @@ static spw_status transfer_piece(spw_pool *pool, const side *to, const side *fro
     else
         status = pool->ops->fill(pool->backend, target, value, bytes, stream);
     spw_status released = spw_release(pool, lease);
-    return released != SPW_OK ? released : status;
+    if (released == SPW_OK)
+        return status;
+    spw_lease_abandon(pool, lease, released);
+    return released;
 }
 
 static spw_status transfer(spw_pool *pool, side *to, side *from, uint8_t value, uint64_t bytes,

@@ -187,6 +187,18 @@ SPW_WARM_PATH spw_status spw_release(spw_pool *pool, spw_lease id) {
     return spw_leave(pool, SPW_OK);
 }
 
+void spw_lease_abandon(spw_pool *pool, spw_lease id, spw_status status) {
+    spw_lease_record *lease;
+    spw_monitor_lock(&pool->monitor);
+    if (spw_lease_find(pool, id, &lease) == SPW_OK) {
+        /* Any other stream may be gone before it can be marked. */
+        if (!lease->queue->lasting)
+            spw_core_latch(pool, status);
+        spw_lease_close(pool, lease, pool->latched == SPW_OK);
+    }
+    spw_leave(pool, status);
+}
+
 spw_status spw_lease_written(spw_pool *pool, spw_lease id, const void *start, uint64_t bytes) {
     spw_status status = spw_enter(&pool, false);
     if (status != SPW_OK)

@@ -22,6 +22,10 @@ spw_status spw_lease_grant(spw_pool *pool, spw_lease_record *lease, uint32_t cou
  * its stream must be lasting. */
 void spw_lease_close(spw_pool *pool, spw_lease_record *lease, bool queued);
 
+/* Without the monitor. Ends a lease of the library's own that spw_release has just refused with
+ * `status`, and that no caller could release again. */
+void spw_lease_abandon(spw_pool *pool, spw_lease id, spw_status status);
+
 /* For stream.c: a released lease's work has ended, or is no longer waited for. */
 void spw_lease_complete(spw_pool *pool, spw_lease_record *lease);
 void spw_lease_give_up(spw_pool *pool, spw_lease_record *lease);

@@ -168,6 +168,8 @@ spw_status spw_pin(spw_pool *pool, void *name, spw_stream stream, void **data) {
             spw_block_tell(pool, SPW_EVENT_PIN, block, 0);
         spw_queue_put(queue);
     }
+    if (status == SPW_OK) /* the guard may have failed to open its pages */
+        status = spw_latched(pool);
     if (data)
         *data = status == SPW_OK ? spw_block_address(block) : NULL;
     return spw_leave(pool, status);

@@ -239,7 +239,7 @@ spw_status spw_enter(spw_pool **entered, bool winding_down) {
                         "this pool belongs to the parent process; make a new one after fork()");
     spw_monitor_lock(&pool->monitor);
     if (pool->latched != SPW_OK && !winding_down)
-        return spw_leave(pool, spw_fail(pool->latched, "%s", pool->latched_error));
+        return spw_leave(pool, spw_latched(pool));
     pool->calls++;
     return SPW_OK;
 }

@@ -294,6 +294,11 @@ static inline uint64_t spw_bytes(const spw_pool *pool, uint64_t pages) {
     return pages << pool->page_shift;
 }
 
+/* SPW_OK, or the latched error with its text. */
+static inline spw_status spw_latched(const spw_pool *pool) {
+    return pool->latched == SPW_OK ? SPW_OK : spw_fail(pool->latched, "%s", pool->latched_error);
+}
+
 /* The end of a bounded wait that starts now. */
 static inline uint64_t spw_deadline(spw_pool *pool) {
     return spw_now(pool) + pool->config.wait_ms * SPW_MS;

@@ -90,6 +90,11 @@ static bool still_thrashing(spw_pool *pool) {
 }
 
 spw_status spw_report_full(spw_pool *pool, unsigned tier, const char *verb, uint64_t bytes) {
+    if (pool->failed_targets)
+        return spw_fail(
+            SPW_ERR_NO_MEMORY,
+            "cannot %s %s, since pages could not be moved: %s. The pool tries again in a second",
+            verb, SPW_SIZE(bytes), pool->move_error);
     uint64_t leased = 0;
     for (uint32_t number = 0; number < pool->backend->page_limit; number++) {
         if (!spw_page_exists(pool, number) && number < pool->device_first)

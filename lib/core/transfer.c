@@ -39,8 +39,12 @@ void spw_plan_cancel(spw_pool *pool, spw_page *page) {
         cancel_one(pool, &pool->pages[page->span->first + i]);
 }
 
+static bool wants_refill(const spw_page *page) {
+    return spw_page_hollow(page) && !page->claims && !page->planned && !page->moving;
+}
+
 void spw_plan_refill(spw_pool *pool, spw_page *page) {
-    if (spw_page_hollow(page) && !page->claims && !page->planned && !page->moving)
+    if (wants_refill(page))
         spw_plan_set(pool, page, (spw_plan){.to = page->mapped, .bind = true, .demand = true});
 }
 
@@ -114,6 +118,11 @@ static void finish(spw_pool *pool, spw_move *move, spw_status status) {
         spw_span_unplaced(pool, first->span);
     else if (status == SPW_OK)
         spw_plan_refill(pool, first);
+    else if (first->running.bind && pool->backend->place_tier == SPW_TIER_DISK &&
+             wants_refill(first))
+        /* It may be read with no lease, so it goes back to the file, which has its contents. */
+        spw_plan_set(pool, first,
+                     (spw_plan){.to = SPW_NO_TIER, .drop = SPW_BIT(first->mapped), .demand = true});
 }
 
 void spw_core_move_done(spw_pool *pool, spw_move *move, spw_status status) {
@@ -253,10 +262,12 @@ static bool rebalance(spw_pool *pool) {
 }
 
 SPW_OUT_OF_LINE void spw_transfers_pump(spw_pool *pool) {
+    /* After a latched error, work that counts as ended may still be running. */
     do {
-        for (spw_page *page; pool->planned && (page = next_to_start(pool));)
+        for (spw_page *page;
+             pool->planned && pool->latched == SPW_OK && (page = next_to_start(pool));)
             start(pool, page);
-    } while (rebalance(pool));
+    } while (pool->latched == SPW_OK && rebalance(pool));
 }
 
 SPW_OUT_OF_LINE void spw_rouse(spw_pool *pool) {
