@@ -17,9 +17,7 @@
 
 enum {
     LANE_IN,
-    LANE_OUT,
-    MOVERS = 8, /* each way: with fewer, the disk idles while new frames are being zeroed */
-    MOVE_DEPTH = 8
+    LANE_OUT
 };
 
 typedef struct host {
@@ -225,6 +223,12 @@ static uint64_t default_page_bytes(uint64_t ram_bytes, const spw_ram_limits *lim
     return page_bytes;
 }
 
+/* Moves in flight each way, and so movers. A disk that answers in batches, as virtual ones do,
+ * paged at 0.6 of the rate with 16 MiB in flight that it reached with 64. */
+static uint32_t move_depth(uint64_t page_bytes) {
+    return (uint32_t)spw_min(spw_max((UINT64_C(64) << 20) / page_bytes, 8), SPW_MAX_MOVERS);
+}
+
 static spw_status start(host *self, const spw_options *config) {
     spw_ram_limits limits = spw_read_ram_limits("");
     uint64_t ram_bytes = spw_size_bytes(config->ram, limits.total_bytes, limits.default_bytes);
@@ -233,7 +237,6 @@ static spw_status start(host *self, const spw_options *config) {
         .ops = &host_ops,
         .name = "host",
         .page_bytes = spw_size_bytes(config->page, 0, default_page_bytes(ram_bytes, &limits)),
-        .move_depth = MOVE_DEPTH,
         .budget_bytes = {0, ram_bytes, self->spill.budget_bytes},
         .machine_bytes = {0, limits.total_bytes, self->spill.free_bytes},
         .fast_tier = SPW_TIER_RAM,
@@ -241,6 +244,7 @@ static spw_status start(host *self, const spw_options *config) {
         .maps_on_evict = true,
         .site = &self->site,
     };
+    backend->move_depth = move_depth(backend->page_bytes);
     self->site.spare_bytes = spare_bytes;
     spw_site_init(
         &self->site, config, &self->spill,
@@ -254,12 +258,13 @@ static spw_status start(host *self, const spw_options *config) {
         status = spw_guard_watch(self->pool, backend);
     if (status != SPW_OK)
         return status;
-    return spw_keeper_start(&(spw_keeper_setup){.pool = self->pool,
-                                                .monitor = self->monitor,
-                                                .context = self,
-                                                .run = run,
-                                                .movers = {MOVERS, MOVERS}},
-                            &self->keeper);
+    return spw_keeper_start(
+        &(spw_keeper_setup){.pool = self->pool,
+                            .monitor = self->monitor,
+                            .context = self,
+                            .run = run,
+                            .movers = {backend->move_depth, backend->move_depth}},
+        &self->keeper);
 }
 
 spw_status spw_host_open(const spw_options *config, spw_pool *pool, spw_monitor *monitor,

@@ -2,12 +2,16 @@
 #include "backend/keeper.h"
 
 #include "core/error.h"
+#include <errno.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
 /* A caller that waits for a fence polls: a blocking wait could not be bounded or shared. */
 #define FENCE_POLL_NS 50000
+
+/* There can be dozens of movers, and their stacks count against `ulimit -v`. */
+#define STACK_BYTES (2 << 20)
 
 typedef struct move_queue {
     spw_move *head, *tail;
@@ -37,7 +41,13 @@ int spw_thread_start(pthread_t *thread, const char *name, void *(*body)(void *),
     sigset_t all, old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    int error = pthread_create(thread, NULL, body, argument);
+    pthread_attr_t small;
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, STACK_BYTES);
+    int error = pthread_create(thread, &small, body, argument);
+    if (error == EINVAL) /* the program's thread-local data does not fit in it */
+        error = pthread_create(thread, NULL, body, argument);
+    pthread_attr_destroy(&small);
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     if (!error)
         pthread_setname_np(*thread, name);

@@ -8,7 +8,7 @@
 
 enum {
     SPW_MAX_LANES = 6,
-    SPW_MAX_MOVERS = 8
+    SPW_MAX_MOVERS = 32
 };
 
 typedef struct spw_keeper spw_keeper;
