@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/statfs.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 fault_plan faults;
@@ -14,6 +15,8 @@ int __real_open(const char *path, int flags, ...);
 ssize_t __real_pread(int fd, void *to, size_t bytes, off_t offset);
 ssize_t __real_pwrite(int fd, const void *from, size_t bytes, off_t offset);
 int __real_fallocate(int fd, int mode, off_t offset, off_t bytes);
+int __real_sync_file_range(int fd, off_t offset, off_t bytes, unsigned flags);
+int __real_fdatasync(int fd);
 int __real_statfs(const char *path, struct statfs *system);
 int __real_fstatvfs(int fd, struct statvfs *system);
 long __real_syscall(long number, ...);
@@ -21,6 +24,10 @@ long __real_syscall(long number, ...);
 static int fail(int error) {
     errno = error;
     return -1;
+}
+
+static int refusal(const char *call) {
+    return faults.refuse ? faults.refuse(call) : 0;
 }
 
 static bool starts_with(const char *text, const char *prefix) {
@@ -33,6 +40,9 @@ int __wrap_open(const char *path, int flags, ...) {
     va_start(arguments, flags);
     int mode = nameless || (flags & O_CREAT) ? va_arg(arguments, int) : 0;
     va_end(arguments);
+    int error = refusal("open");
+    if (error)
+        return fail(error);
     if (faults.no_tmpfile && nameless)
         return fail(EOPNOTSUPP);
     if (faults.no_proc && starts_with(path, "/proc/"))
@@ -43,10 +53,11 @@ int __wrap_open(const char *path, int flags, ...) {
 }
 
 /* Returns an errno value, or 0 after perhaps shortening the transfer. */
-static int disturb(int fd, size_t *bytes) {
+static int disturb(const char *call, int fd, size_t *bytes) {
     static _Thread_local unsigned calls;
-    if (faults.io_error)
-        return faults.io_error;
+    int error = faults.io_error ? faults.io_error : refusal(call);
+    if (error)
+        return error;
     if (faults.direct_error && (fcntl(fd, F_GETFL) & O_DIRECT))
         return faults.direct_error;
     if (faults.stutter && *bytes > 77 * 4096)
@@ -55,24 +66,38 @@ static int disturb(int fd, size_t *bytes) {
 }
 
 ssize_t __wrap_pread(int fd, void *to, size_t bytes, off_t offset) {
-    int error = disturb(fd, &bytes);
+    int error = disturb("pread", fd, &bytes);
     return error ? fail(error) : __real_pread(fd, to, bytes, offset);
 }
 
 ssize_t __wrap_pwrite(int fd, const void *from, size_t bytes, off_t offset) {
-    int error = disturb(fd, &bytes);
+    int error = disturb("pwrite", fd, &bytes);
     return error ? fail(error) : __real_pwrite(fd, from, bytes, offset);
 }
 
 int __wrap_fallocate(int fd, int mode, off_t offset, off_t bytes) {
-    if (!faults.fallocate_error)
+    int error = faults.fallocate_error ? faults.fallocate_error : refusal("fallocate");
+    if (!error)
         return __real_fallocate(fd, mode, offset, bytes);
-    if (faults.fallocate_error == ENOSPC || faults.fallocate_error == EDQUOT)
+    if (error == ENOSPC || error == EDQUOT)
         __real_fallocate(fd, mode, offset, bytes / 2);
-    return fail(faults.fallocate_error);
+    return fail(error);
+}
+
+int __wrap_sync_file_range(int fd, off_t offset, off_t bytes, unsigned flags) {
+    int error = refusal(flags & SYNC_FILE_RANGE_WAIT_AFTER ? "write-back" : "early-write-back");
+    return error ? fail(error) : __real_sync_file_range(fd, offset, bytes, flags);
+}
+
+int __wrap_fdatasync(int fd) {
+    int error = refusal("write-back");
+    return error ? fail(error) : __real_fdatasync(fd);
 }
 
 int __wrap_statfs(const char *path, struct statfs *system) {
+    int error = refusal("statfs");
+    if (error)
+        return fail(error);
     if (faults.only_under && !starts_with(path, faults.only_under))
         return fail(ENOENT);
     if (__real_statfs(path, system) != 0)
@@ -85,6 +110,9 @@ int __wrap_statfs(const char *path, struct statfs *system) {
 }
 
 int __wrap_fstatvfs(int fd, struct statvfs *system) {
+    int error = refusal("fstatvfs");
+    if (error)
+        return fail(error);
     if (__real_fstatvfs(fd, system) != 0)
         return -1;
     if (faults.free_bytes)
@@ -92,8 +120,11 @@ int __wrap_fstatvfs(int fd, struct statvfs *system) {
     return 0;
 }
 
-/* cachestat is the only call that the sources under test make by number. */
-long __wrap_syscall(long number, int fd, void *range, void *counts, int flags) {
+/* The library makes two calls by number: mremap, and cachestat, which takes one argument fewer. */
+long __wrap_syscall(long number, long first, long second, long third, long fourth, long fifth) {
+    if (number == SYS_mremap)
+        return faults.mremap(first, second, third, fourth, fifth);
     faults.cachestat_calls++;
-    return faults.no_cachestat ? fail(ENOSYS) : __real_syscall(number, fd, range, counts, flags);
+    int error = faults.no_cachestat ? ENOSYS : refusal("cachestat");
+    return error ? fail(error) : __real_syscall(number, first, second, third, fourth);
 }

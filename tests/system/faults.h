@@ -13,9 +13,11 @@ typedef struct fault_plan {
     int direct_error;       /* errno of each direct read and write */
     int io_error;           /* errno of every read and write */
     int fallocate_error;    /* with ENOSPC or EDQUOT, half is allocated first */
-    unsigned cachestat_calls;
+    _Atomic unsigned cachestat_calls;
     bool no_tmpfile, no_proc, no_direct, no_cachestat;
-    bool stutter; /* transfers are short, and every other one is interrupted */
+    _Atomic bool stutter;            /* transfers are short, and every other one is interrupted */
+    int (*refuse)(const char *call); /* if set, gives the errno of each call, or 0 */
+    long (*mremap)(long from, long old_bytes, long bytes, long flags, long to);
 } fault_plan;
 
 extern fault_plan faults;

@@ -10,6 +10,7 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
+#include <unistd.h>
 
 #define PAGE (2 * MIB)
 
@@ -172,4 +173,55 @@ Test(spill, cached_pages_are_counted_and_dropped) {
 Test(spill, cached_pages_are_counted_without_cachestat) {
     faults.no_cachestat = true;
     count_and_drop_a_mapped_page();
+}
+
+static int write_backs_to_fail;
+
+static int fail_write_backs(const char *call) {
+    return strcmp(call, "write-back") == 0 && write_backs_to_fail-- > 0 ? EIO : 0;
+}
+
+Test(spill, a_failed_write_back_of_mapped_pages_is_remembered_and_they_stay_cached) {
+    open_spill();
+    put_page(0);
+    spill.exposed = true;
+    cr_assert_eq(pwrite(spill.fd, written, PAGE, 0), PAGE);
+    faults.refuse = fail_write_backs;
+    write_backs_to_fail = 1;
+    for (int i = 0; i < 2; i++)
+        spw_spill_uncache(&spill, 0, PAGE);
+    cr_expect_eq(spw_spill_cached(&spill), PAGE);
+    cr_expect_eq(spw_spill_intact(&spill), SPW_ERR_IO);
+    expect_error("Input/output error; what was written to pages in place may be lost");
+}
+
+Test(spill, a_failed_direct_read_finds_out_about_the_kernel_s_own_write_back) {
+    open_spill();
+    if (spill.direct_fd < 0)
+        cr_skip_test("the build directory has no direct I/O");
+    put_page(0);
+    spill.exposed = true;
+    faults = (fault_plan){.direct_error = EIO, .refuse = fail_write_backs};
+    for (int failing = 0; failing < 2; failing++) {
+        write_backs_to_fail = failing;
+        cr_expect_eq(spw_spill_read(&spill, read_back, 0, PAGE), SPW_ERR_IO);
+        cr_expect_eq(spw_spill_intact(&spill), failing ? SPW_ERR_IO : SPW_OK);
+    }
+}
+
+/* As another mover would, between this one's write and its write-back. */
+static int take_the_error_first(const char *call) {
+    if (strcmp(call, "early-write-back") == 0)
+        spw_spill_uncache(&spill, PAGE, PAGE);
+    return fail_write_backs(call);
+}
+
+Test(spill, a_buffered_write_fails_even_if_another_thread_is_told_of_its_error) {
+    faults.no_direct = true;
+    open_spill();
+    put_page(0);
+    faults.refuse = take_the_error_first;
+    write_backs_to_fail = 1;
+    cr_expect_eq(spw_spill_write(&spill, written, 0, PAGE), SPW_ERR_IO);
+    cr_expect_eq(spw_spill_intact(&spill), SPW_OK, "the writer still has the page");
 }

@@ -151,3 +151,16 @@ Test(spill_open, the_budget_leaves_room_for_others) {
     cr_assert_eq(setrlimit(RLIMIT_FSIZE, &(struct rlimit){GIB, GIB}), 0);
     cr_expect_eq(budget_with(100 * GIB, 0), GIB);
 }
+
+Test(spill_open, a_default_directory_that_cannot_be_used_says_why) {
+    setenv("TMPDIR", scratch, 1);
+    config.disk = GIB;
+    struct rlimit before;
+    getrlimit(RLIMIT_NOFILE, &before);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, before.rlim_max});
+    spw_status status = spw_spill_open(&config, &spill);
+    setrlimit(RLIMIT_NOFILE, &before);
+    cr_expect_eq(status, SPW_ERR_IO);
+    expect_error(scratch);
+    expect_error("Too many open files");
+}
