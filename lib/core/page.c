@@ -153,7 +153,11 @@ static inline __attribute__((always_inline)) void refile_alike(spw_pool *pool, s
     }
     if (changed & SPW_COUNTS_POLICY)
         tell_residency(pool, first, count, now & SPW_COUNTS_POLICY);
-    for (uint32_t i = 0; changed & SPW_COUNTS_UNGUARDED && pool->ops->protect && i < count; i++)
+    /* After a latched error leases end with no fence, so their pages have to stay open. */
+    if (!(changed & SPW_COUNTS_UNGUARDED) ||
+        !(now & SPW_COUNTS_UNGUARDED || pool->latched == SPW_OK))
+        return;
+    for (uint32_t i = 0; pool->ops->protect && i < count; i++)
         pool->ops->protect(pool->backend, spw_page_number(pool, first + i),
                            now & SPW_COUNTS_UNGUARDED);
 }
