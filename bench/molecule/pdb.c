@@ -33,10 +33,11 @@ typedef struct scan {
     bool has_header, has_end, in_model, first_model_over;
 } scan;
 
+/* HETATM runs into the serial number, which from 100000 on can begin with a letter. */
 static bool is_record(const line *at, const char *name) {
     size_t length = strlen(name);
     return at->length >= length && !strncasecmp(at->text, name, length) &&
-           !isalpha((unsigned char)at->text[length]);
+           (!strcmp(name, "HETATM") || !isalpha((unsigned char)at->text[length]));
 }
 
 static bool is_atom(const line *at) {

@@ -129,6 +129,7 @@ Test(read, other_programs_dialects_read) {
     expect_text_reads("HEADER    written by a script\nREMARK caf\xe9\n" ATOMS);
     expect_text_reads(replaced(PDB, "           C  ", "      0XYZ 123")); /* old line numbers */
     expect_text_reads(replaced(PDB, "ATOM      5", "ATOM  *****"));
+    expect_text_reads(replaced(PDB, "HETATM    7", "HETATMA0000"));
     expect_text_reads("# a comment\n\ndata_x\n" COLUMNS ROWS);
     expect_text_reads("data_x\n#\n" COLUMNS ROWS);
     expect_text_reads("data_first\n_entry.id 1\n" MMCIF);
@@ -176,6 +177,7 @@ Test(read, broken_files_name_their_cause) {
         {"<html><body>404 Not Found</body></html>\n", NULL, NULL, "not PDB"},
         {"3\nwater\nO 0 0 0\nH 1 0 0\nH 0 1 0\n", NULL, NULL, "not PDB"},
         {HEADER "END\n", NULL, NULL, "no atoms"},
+        {PDB, "-4.000", "\033[2J00", "\"  ?[2J00\""},
         {HEADER ATOMS, NULL, NULL, "truncated"},
         {"MODEL        1\n" ATOMS, NULL, NULL, "truncated"},
         {ATOMS "HET", NULL, NULL, ":8: the file is truncated"},
