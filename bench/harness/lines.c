@@ -1,6 +1,8 @@
 #include "lines.h"
 
+#include "bounds.h"
 #include <errno.h>
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,23 +14,58 @@
 #define SPACES " \t\v\f"
 
 enum {
-    MOST_BYTES = 1 << 30,
     CHUNK_BYTES = 1 << 16
 };
 
+/* Of the bytes read so far, so that a file beyond a limit is not read to its end. */
+typedef struct tally {
+    uint64_t feeds, returns, colons;
+    uint64_t line_bytes; /* since the last end of a line */
+} tally;
+
+static bool ends_line(char c) {
+    return c == '\n' || c == '\r';
+}
+
+static bool within_limits(lines *in, tally *seen, const char *chunk, size_t length) {
+    size_t head = 0, tail = 0;
+    while (head < length && !ends_line(chunk[head]))
+        head++;
+    if (seen->line_bytes + head > MOST_LINE_BYTES) {
+        in->number = (uint32_t)most(seen->feeds, seen->returns) + 1;
+        return lines_fail(in, "longer than the limit of 16 MiB: is this a text file?");
+    }
+    while (tail < length && !ends_line(chunk[length - 1 - tail]))
+        tail++;
+    seen->line_bytes = tail + (head == length ? seen->line_bytes : 0);
+    uint32_t feeds = 0, returns = 0, colons = 0;
+    for (size_t i = 0; i < length; i++) {
+        feeds += chunk[i] == '\n';
+        returns += chunk[i] == '\r';
+        colons += chunk[i] == ':';
+    }
+    *seen = (tally){seen->feeds + feeds, seen->returns + returns, seen->colons + colons,
+                    seen->line_bytes};
+    return most(seen->feeds, seen->returns) <= MOST_LINES ||
+           complain("%s: a trace can have %" PRIu64 " lines at most", in->path, MOST_LINES);
+}
+
 static bool read_chunks(lines *in, gzFile file) {
+    tally seen = {0};
     size_t length = 0, capacity = 0;
     for (int got = 1; got > 0; length += got > 0 ? (size_t)got : 0) {
-        if (length > MOST_BYTES)
+        if (length > MOST_TEXT_BYTES)
             return complain("%s: a trace can be 1 GiB of text at most", in->path);
         if (length + CHUNK_BYTES >= capacity) {
-            capacity = least(2 * (length + CHUNK_BYTES), MOST_BYTES + 2 * CHUNK_BYTES);
-            char *larger = realloc(in->text, capacity);
+            capacity = least(2 * (length + CHUNK_BYTES), MOST_TEXT_BYTES + 2 * CHUNK_BYTES);
+            char *larger = jobs_that_fit(capacity - length) ? realloc(in->text, capacity) : NULL;
             if (!larger)
                 return complain("%s: no memory to read it", in->path);
             in->text = larger;
         }
         got = gzread(file, in->text + length, CHUNK_BYTES);
+        if (got > 0 && !within_limits(in, &seen, in->text + length, (size_t)got))
+            return false;
     }
     in->next = in->text;
     in->end = in->text + length;
@@ -38,7 +75,7 @@ static bool read_chunks(lines *in, gzFile file) {
         return complain("%s: %s", in->path,
                         error == Z_ERRNO ? strerror(saved)
                                          : "the gzip data is cut short or damaged");
-    return true;
+    return bounds_allow_trace(in->path, most(seen.feeds, seen.returns), seen.colons);
 }
 
 /* Windows shells save UTF-16. Only comments can go beyond ASCII, so one byte a unit is enough. */
@@ -119,9 +156,11 @@ bool lines_next(lines *in) {
     while (in->next < in->end) {
         char *line = in->next, *end = line + strcspn(line, "\r\n");
         size_t returns = strspn(end, "\r"); /* a file converted twice has two before each LF */
-        in->next = end + (end[returns] == '\n' ? returns + 1 : *end != '\0');
+        bool feed = end[returns] == '\n';
+        in->next = end + returns + feed;
         *end = '\0';
-        in->number++;
+        in->number += 1 + in->blanks;
+        in->blanks = returns && !feed ? (uint32_t)returns - 1 : 0;
         char *comment = strchr(line, '#');
         if (comment) {
             *comment = '\0';
@@ -131,6 +170,8 @@ bool lines_next(lines *in) {
         if (*in->rest)
             return true;
     }
+    in->number += in->blanks;
+    in->blanks = 0;
     return false;
 }
 

@@ -11,6 +11,7 @@ typedef struct lines {
     char *rest;      /* of the current line */
     char *model;     /* the text of the first `# model:` comment, or NULL; points into `text` */
     uint32_t number; /* of the current line, from 1 */
+    uint32_t blanks; /* empty lines that were passed with its end */
 } lines;
 
 /* `-` is standard input. With `bytes`, those are read instead. Complains on failure; close it

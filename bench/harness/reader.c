@@ -1,13 +1,11 @@
 #include "reader.h"
 
+#include "bounds.h"
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <uthash.h>
-
-#define MOST_LIVE_BYTES (UINT64_C(1) << 46)
-#define MOST_NS (UINT64_C(86400) * 1000000000)
 
 /* A live ID of the file, and the number that the trace has for it. */
 typedef struct name {
@@ -65,7 +63,7 @@ static bool read_number(reader *r, const char *what, uint64_t *value) {
 static bool read_duration(reader *r, uint64_t *ns) {
     if (!read_number(r, "time in nanoseconds", ns))
         return false;
-    return *ns <= MOST_NS || lines_fail(&r->in, "%" PRIu64 " ns is more than a day", *ns);
+    return *ns <= MOST_OP_NS || lines_fail(&r->in, "%" PRIu64 " ns is more than a day", *ns);
 }
 
 static name *live_block(reader *r, const char *word) {

@@ -1,6 +1,7 @@
 #include "run.h"
 
 #include "belady.h"
+#include "bounds.h"
 #include <spillway/model.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -72,7 +73,7 @@ bool size_for_trace(const char *flag, const char *text, const trace *t, uint64_t
     uint64_t objects = 0;
     if (t->object_bytes && parse_whole(text, strlen(text), &objects)) {
         *bytes = objects * t->object_bytes;
-        return objects <= (UINT64_C(1) << 46) / t->object_bytes ||
+        return objects <= MOST_LIVE_BYTES / t->object_bytes ||
                complain("%s: %s objects are too many; an ID list's budget counts objects", flag,
                         text);
     }

@@ -1,9 +1,11 @@
 #include "script.h"
 
+#include "bounds.h"
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
-    MOST_POSITIONS = 1 << 28
+    MOST_PAIRS = 1 << 20 /* of ranges; wider ops are left in their order */
 };
 
 /* An op with the allocations before it and the frees after it. */
@@ -35,6 +37,8 @@ static bool overlap(const trace_range *a, const trace_range *b) {
 
 static bool independent(const trace *t, const group *first, const group *second) {
     const command *a = &t->commands.at[first->op], *b = &t->commands.at[second->op];
+    if ((uint64_t)a->range_count * (b->range_count + second->end - second->op) > MOST_PAIRS)
+        return false;
     for (uint32_t j = 0; j < b->range_count; j++) {
         const trace_range *y = &ranges_of(t, b)[j];
         if (born_in(t, y->block, first))
@@ -90,6 +94,14 @@ static void append_step(script *s, uint32_t at, uint32_t end, double shuffle, ui
     append(s, at, end);
 }
 
+static bool is_within_a_century(const script *s) {
+    uint64_t ns = 0;
+    for (size_t position = 0; position < s->order.count && ns <= MOST_RUN_NS; position++)
+        ns += command_at(s, position)->ns;
+    return ns <= MOST_RUN_NS ||
+           complain("%s: its ops would take more than the limit of 100 years", s->trace->name);
+}
+
 bool script_make(script *s, const trace *t, uint32_t warmup, uint32_t steps, double shuffle,
                  uint64_t seed) {
     const uint32_t *marks = t->marks.at;
@@ -97,7 +109,9 @@ bool script_make(script *s, const trace *t, uint32_t warmup, uint32_t steps, dou
     *s = (script){.trace = t, .setup_end = marks[0], .steps = (uint32_t)least(steps, available)};
     s->warmup = (uint32_t)least(warmup, available - s->steps);
     if (t->loops && (uint64_t)available * (marks[1] - marks[0]) > MOST_POSITIONS)
-        return complain("%s: %u steps are too many for a trace this long", t->name, available - 1);
+        return complain("%s: %u steps are too many for a trace this long: a run can have %" PRIu64
+                        " commands",
+                        t->name, available - 1, MOST_POSITIONS);
     append(s, 0, marks[0]);
     uint32_t measured_end = s->warmup + s->steps;
     for (uint32_t step = 0; step <= measured_end; step++) {
@@ -108,7 +122,7 @@ bool script_make(script *s, const trace *t, uint32_t warmup, uint32_t steps, dou
         if (step < available)
             append_step(s, mark[0], mark[1], shuffle, &seed);
     }
-    return true;
+    return is_within_a_century(s);
 }
 
 void script_destroy(script *s) {

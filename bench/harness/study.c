@@ -1,5 +1,6 @@
 #include "study.h"
 
+#include "bounds.h"
 #include "reader.h"
 #include "run.h"
 #include "workloads.h"
@@ -17,6 +18,9 @@ static bool load_trace(const settings *s, const char *name, trace *t) {
                                   (uint32_t)(s->warmup + s->steps + 1)};
     struct stat info;
     bool is_file = stat(name, &info) == 0 && !S_ISDIR(info.st_mode);
+    uint64_t ops = is_file ? 0 : workload_random_ops(name, &generate);
+    if (!bounds_allow_trace(name, ops, ops))
+        return false;
     if (!is_file && workload_make(name, &generate, t))
         return true;
     return trace_read(name,
@@ -46,7 +50,7 @@ static bool fits_machine(const settings *s, const trace *t, uint64_t budget) {
 
 static bool prepare_subject(const settings *s, const char *name, subject *sub) {
     trace *t = &sub->trace;
-    if (!load_trace(s, name, t))
+    if (!load_trace(s, name, t) || !bounds_allow_replay(t, s->page_bytes, &sub->run_bytes))
         return false;
     trace_divide_times(t, s->time_divisor);
     uint64_t checked = 0;
@@ -189,17 +193,21 @@ static void *work(void *argument) {
 }
 
 /* Real runs would disturb each other, and a user's policy may keep global state. */
-static size_t workers_for(const settings *s) {
+static size_t workers_for(const study *st) {
+    const settings *s = st->settings;
     for (size_t i = 0; i < s->policies.count; i++)
         if (strpbrk(s->policies.at[i], "/."))
             return 1;
-    return s->backend ? 1 : s->jobs;
+    uint64_t workers = s->backend ? 1 : s->jobs;
+    for (size_t i = 0; i < st->subject_count; i++)
+        workers = least(workers, most(jobs_that_fit(st->subjects[i].run_bytes), 1));
+    return workers;
 }
 
 bool study_run(study *st) {
     const settings *s = st->settings;
     crew all = {.study = st};
-    size_t helpers = least(workers_for(s), st->curve_count) - 1, started = 0;
+    size_t helpers = least(workers_for(st), st->curve_count) - 1, started = 0;
     pthread_t *threads = zeroed(helpers, sizeof *threads);
     while (started < helpers && pthread_create(&threads[started], NULL, work, &all) == 0)
         started++;

@@ -10,7 +10,8 @@
 typedef struct subject {
     trace trace;
     script script;
-    uint64_t *budgets; /* beside settings.budgets */
+    uint64_t *budgets;  /* beside settings.budgets */
+    uint64_t run_bytes; /* about the RAM that one run takes */
 } subject;
 
 /* One trace under one policy. */

@@ -73,6 +73,18 @@ uint32_t trace_loop_obstacle(const trace *t, uint32_t begin, uint32_t end) {
     return first;
 }
 
+uint64_t trace_page_uses(const trace *t, uint64_t page_bytes) {
+    uint64_t uses = 0;
+    for (size_t i = 0; i < t->blocks.count; i++)
+        uses += t->blocks.at[i].bytes / page_bytes + 1;
+    for (size_t i = 0; i < t->ranges.count; i++)
+        uses += t->ranges.at[i].bytes / page_bytes + 1;
+    for (size_t i = 0; i < t->commands.count; i++)
+        if (t->commands.at[i].kind == CMD_PIN || t->commands.at[i].kind == CMD_UNPIN)
+            uses += t->blocks.at[t->commands.at[i].block].bytes / page_bytes + 1;
+    return uses;
+}
+
 void trace_divide_times(trace *t, double divisor) {
     for (size_t i = 0; i < t->commands.count; i++)
         t->commands.at[i].ns = (uint64_t)llround((double)t->commands.at[i].ns / divisor);

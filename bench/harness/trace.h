@@ -81,6 +81,9 @@ uint32_t trace_loop_obstacle(const trace *t, uint32_t begin, uint32_t end);
 /* Marks the steps of a trace that has no marks, by finding what repeats (period.c). */
 void trace_find_steps(trace *t);
 
+/* The pages that its commands allocate and name, each time that they do. */
+uint64_t trace_page_uses(const trace *t, uint64_t page_bytes);
+
 void trace_divide_times(trace *t, double divisor);
 void trace_destroy(trace *t);
 

@@ -11,6 +11,10 @@ enum {
     WORK_RATE = 50
 };
 
+enum {
+    ACCESSES_PER_PAGE = 8 /* in a step of a random workload */
+};
+
 static uint64_t share(const workload_settings *how, uint64_t parts) {
     return most(how->bytes / parts / how->page_bytes, 1) * how->page_bytes;
 }
@@ -99,7 +103,7 @@ static void random_access(trace *t, const workload_settings *how, bool skewed) {
     trace_fill_unused(t, 0);
     for (uint32_t step = 0; step < how->steps; step++) {
         trace_mark(t);
-        for (uint64_t i = 0; i < 8 * (uint64_t)count; i++) {
+        for (uint64_t i = 0; i < ACCESSES_PER_PAGE * (uint64_t)count; i++) {
             uint32_t block = by_rank[draw(cumulative, count, &random)];
             trace_op(t, how->page_bytes / WORK_RATE);
             trace_use(t, block, random_next(&random) % 4 ? SPW_READ : SPW_WRITE);
@@ -161,11 +165,19 @@ static void matmul(trace *t, const workload_settings *how) {
 static const struct {
     const char *name;
     void (*make)(trace *t, const workload_settings *how);
+    bool random;
 } workloads[] = {
-    {"sweep", sweep},     {"forward-backward", forward_backward},
-    {"zipf", zipf},       {"uniform", uniform},
-    {"stencil", stencil}, {"matmul", matmul},
+    {"sweep", sweep, false},     {"forward-backward", forward_backward, false},
+    {"zipf", zipf, true},        {"uniform", uniform, true},
+    {"stencil", stencil, false}, {"matmul", matmul, false},
 };
+
+uint64_t workload_random_ops(const char *name, const workload_settings *how) {
+    for (size_t i = 0; i < COUNT(workloads); i++)
+        if (workloads[i].random && strcmp(name, workloads[i].name) == 0)
+            return how->bytes / how->page_bytes * ACCESSES_PER_PAGE * how->steps;
+    return 0;
+}
 
 const char *workload_name(size_t index) {
     return index < COUNT(workloads) ? workloads[index].name

@@ -17,4 +17,7 @@ const char *workload_name(size_t index);
 /* False if no workload has that name. */
 bool workload_make(const char *name, const workload_settings *how, trace *t);
 
+/* The ops of a workload whose every step is written out, or 0: the others are short at any size. */
+uint64_t workload_random_ops(const char *name, const workload_settings *how);
+
 #endif

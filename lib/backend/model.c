@@ -10,6 +10,8 @@
 #define DEFAULT_RAM (UINT64_C(4) << 40)
 /* Above any real address, so nothing need be reserved and a dereference faults. */
 #define IMAGINARY_BASE (UINT64_C(1) << 60)
+/* Leaves the clock room for the copies and the waits that follow. */
+#define LAST_NS (UINT64_C(1) << 63)
 
 enum {
     MOVE_DEPTH = 8
@@ -275,6 +277,9 @@ spw_status spw_model_launch(spw_pool *pool, spw_lease id, uint64_t duration_ns, 
     if (!stream)
         return spw_leave(pool, SPW_ERR_NO_MEMORY);
     uint64_t begins_ns = spw_max(stream->free_ns, self->now_ns);
+    if (duration_ns > spw_minus(LAST_NS, begins_ns))
+        return spw_leave(
+            pool, spw_fail(SPW_ERR_INVALID, "a kernel cannot end after 2^63 ns (292 years)"));
     stream->free_ns =
         begins_ns + duration_ns +
         transfer_ns(spw_lease_bytes_in_place(pool, lease), self->machine.link_bytes_per_s);

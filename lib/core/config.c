@@ -82,6 +82,7 @@ static const word LEVELS[] = {
 };
 
 static const char *const ACCEPTED[] = {
+    [TEXT] = "at most 8191 bytes",
     [NAME] = "a name of up to 63 bytes with no control characters, or job, or off",
     [BUDGET] = "bytes, a number with K, M, G or T (4G), or a percentage up to 100%",
     [PAGE] = "a power of two from 2M to 1G",
@@ -130,6 +131,8 @@ static bool is_name(const char *text) {
 /* Whether a field may hold `value`. Zero, the default, always fits. */
 static bool fits(option_kind kind, option_value value) {
     switch (kind) {
+    case TEXT:
+        return !value.text || strnlen(value.text, SPW_TEXT_BYTES) < SPW_TEXT_BYTES;
     case NAME:
         return is_blank(value.text) || is_name(value.text);
     case BUDGET:
@@ -236,14 +239,15 @@ static spw_status copy_options(const spw_options *given, spw_options *config) {
 /* Checks what the code gave for one field, or else takes it from the environment. */
 static spw_status resolve_field(spw_options *config, const option *field, bool read_environment) {
     option_value value = load(config, field);
-    if (field->kind == NAME && !is_blank(value.text))
+    bool is_text = field->kind == TEXT || field->kind == NAME;
+    if (is_text && !is_blank(value.text))
         return store(config, field, field->name, value.text);
-    if (!fits(field->kind, value)) {
+    if (!is_text && !fits(field->kind, value)) {
         uint64_t shown = field->bytes == sizeof value.size ? value.size : value.number;
         return spw_fail(SPW_ERR_INVALID, "%s: %" PRIu64 " is not accepted; give %s", field->name,
                         shown, ACCEPTED[field->kind]);
     }
-    if (field->kind == TEXT || field->kind == NAME ? !is_blank(value.text) : value.size != 0)
+    if (!is_text && value.size)
         return SPW_OK;
     memset((char *)config + field->offset, 0, field->bytes);
     if (!read_environment || (field->offset == offsetof(spw_options, policy) && config->policy_ops))

@@ -6,7 +6,8 @@
 #include <stdbool.h>
 
 enum {
-    SPW_GROUP_BYTES = 64
+    SPW_GROUP_BYTES = 64,
+    SPW_TEXT_BYTES = 8192 /* of any other option: a path, and as much again of parameters */
 };
 /* The two values of `group` that are not names. Resolving gives them these spellings. */
 #define SPW_GROUP_JOB "job"

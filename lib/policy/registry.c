@@ -1,5 +1,6 @@
 #include "policy/registry.h"
 
+#include "core/config.h"
 #include "core/error.h"
 #include "policy/classic.h"
 #include "policy/learned/learned.h"
@@ -50,7 +51,9 @@ static spw_status load(const char *name, size_t length, spw_policy_instance *pol
     /* A bare file name means the current directory, not the library search path. */
     const char *prefix = memchr(name, '/', length) ? "" : "./";
     if (snprintf(path, sizeof path, "%s%.*s", prefix, (int)length, name) >= (int)sizeof path)
-        return spw_fail(SPW_ERR_INVALID, "policy: the path \"%.40s...\" is too long", name);
+        return spw_fail(SPW_ERR_INVALID,
+                        "policy: the path \"%.40s...\" is too long: the limit is %d bytes", name,
+                        PATH_MAX - 1);
     policy->library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     if (!policy->library)
         return spw_fail(SPW_ERR_INVALID, "policy: cannot load %s", dlerror());
@@ -88,10 +91,9 @@ static size_t name_length(const char *option) {
 static spw_status create(const spw_options *config, const spw_policy_host *host,
                          spw_policy_instance *policy) {
     const char *given = config->policy ? config->policy : "";
-    char option[2 * PATH_MAX];
-    size_t end = (size_t)snprintf(option, sizeof option, "%s", given + strspn(given, " \t"));
-    if (end >= sizeof option)
-        return spw_fail(SPW_ERR_INVALID, "policy: \"%.40s...\" is too long", option);
+    char option[SPW_TEXT_BYTES];
+    snprintf(option, sizeof option, "%s", given + strspn(given, " \t"));
+    size_t end = strlen(option);
     while (end && strchr(" \t\r\n", option[end - 1]))
         option[--end] = '\0';
     size_t length = name_length(option);

@@ -248,7 +248,8 @@ spw_status spw_trace_file_open(const spw_options *config, spw_trace_file **out) 
     }
     if (error) {
         free(file);
-        return spw_fail(SPW_ERR_IO, "trace: cannot write %s: %s", config->trace, strerror(error));
+        return spw_fail(SPW_ERR_IO, "trace: cannot write %.400s: %s", config->trace,
+                        strerror(error));
     }
     if (number > 1)
         spw_log(config, SPW_LOG_WARN, "trace: another pool is recording to %s, so this one uses %s",

@@ -4,8 +4,8 @@ if(NOT TARGET spillway-bench)
 endif()
 
 spillway_test(harness
-  SOURCES bench.c test_command.c test_parts.c test_reader.c test_real.c test_recordings.c
-    test_reference.c test_report.c ../system/scratch.c
+  SOURCES bench.c test_bounds.c test_command.c test_parts.c test_reader.c test_real.c
+    test_recordings.c test_reference.c test_report.c ../system/scratch.c
   LIBRARIES harness)
 add_dependencies(test_harness spillway-bench dice)
 target_compile_definitions(test_harness PRIVATE SCRATCH_ROOT="${CMAKE_CURRENT_BINARY_DIR}"

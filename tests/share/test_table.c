@@ -138,3 +138,18 @@ Test(table, a_limit_on_file_size_costs_the_listing_and_not_the_job) {
     cr_assert_eq(count_jobs(), 0);
     finish(job);
 }
+
+Test(table, the_last_seat_is_found_and_the_next_pool_runs_unlisted) {
+    cr_assert_eq(count_jobs(), 0);
+    int fd = open(scratch_path(TABLE), O_RDWR);
+    off_t seat_bytes = 2 * sizeof(spw_record) + sizeof(spw_request);
+    struct flock others = {.l_type = F_WRLCK, .l_len = (SPW_SEATS - 1) * seat_bytes};
+    cr_assert_eq(fcntl(fd, F_OFD_SETLK, &others), 0);
+    OPEN(.group = "lab");
+    spw_pool *pool;
+    spw_options options = {.struct_size = sizeof options, .group = "lab"};
+    FAILS(spw_pool_create(&options, &pool), SPW_ERR_IO, "is full: it has 1024");
+    allocate(OPEN(.ram = PAGE), PAGE, 0);
+    cr_expect_eq(count_jobs(), 1);
+    close(fd);
+}
