@@ -1,0 +1,76 @@
+/* More alternating pages than the process has mappings for. */
+#include "census.h"
+#include "scale.h"
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+enum {
+    LOOKS = 8, /* at the mappings that are free, in each pass */
+    STAMPS = 4 /* in each page; the rest is never touched, and so takes no RAM */
+};
+
+typedef struct ballast {
+    char *start;
+    uint64_t bytes;
+} ballast;
+
+/* Neighbours of different protections do not merge. */
+static ballast take_mappings(uint64_t count) {
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    ballast taken = {.bytes = (count + 1) * page};
+    taken.start = mmap(NULL, taken.bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (taken.start == MAP_FAILED)
+        die("cannot take mappings: %m");
+    for (uint64_t i = 1; i < count; i += 2)
+        if (mprotect(taken.start + i * page, page, PROT_READ))
+            die("cannot take mappings: %m");
+    return taken;
+}
+
+/* Requires the stamps of the pass before, and leaves this one's. */
+static void restamp(spw_pool *pool, char *page, uint64_t number, uint64_t pass) {
+    spw_range range = {.start = page, .bytes = PAGE_BYTES, .mode = SPW_WRITE};
+    spw_lease lease = 0;
+    check(spw_acquire(pool, &range, 1, NULL, &lease));
+    for (uint64_t i = 0; i < STAMPS; i++) {
+        uint64_t *word = (uint64_t *)(page + i * (PAGE_BYTES / STAMPS));
+        uint64_t stamp = (number * STAMPS + i) << 8 | pass;
+        if (pass && *word != stamp - 1)
+            die("page %lu has wrong contents in pass %lu", number, pass);
+        *word = stamp;
+    }
+    check(spw_release(pool, lease));
+}
+
+static uint64_t free_mappings(void) {
+    uint64_t limit = mapping_limit(), count = mapping_count();
+    return limit > count ? limit - count : 0;
+}
+
+crowding crowd_mappings(const settings *config, crowd_kind kind) {
+    uint64_t pages = config->size / PAGE_BYTES;
+    prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+    spw_pool *pool = open_pool(config, kind == CROWD_RESIDENT ? config->size : 32 * MIB, NULL);
+    void *block = NULL;
+    check(spw_alloc(pool, pages * PAGE_BYTES, SPW_ALLOC_PAGED, NULL, &block));
+    uint64_t unused = free_mappings(), left = pages - pages / 32;
+    ballast taken = take_mappings(unused > left ? unused - left : 0);
+    crowding seen = {.wanted = pages, .left = free_mappings()};
+    seen.least_free = seen.left;
+    for (uint64_t pass = 0; pass < 2; pass++) {
+        for (uint64_t number = 0; number < pages; number += 2) {
+            restamp(pool, (char *)block + number * PAGE_BYTES, number, pass);
+            seen.checked_pages += pass;
+            if ((pages - 1 - number) / 2 % (pages / 2 / LOOKS + 1))
+                continue;
+            unused = free_mappings();
+            seen.least_free = unused < seen.least_free ? unused : seen.least_free;
+        }
+    }
+    check(spw_check(pool));
+    spw_pool_destroy(pool);
+    munmap(taken.start, taken.bytes);
+    prctl(PR_SET_THP_DISABLE, 0, 0, 0, 0);
+    return seen;
+}

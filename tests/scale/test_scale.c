@@ -1,0 +1,76 @@
+/* The jobs of spillway-scale, judged by their bytes and counts alone. Each of them checks the
+ * pool's invariants and what it reads, and ends the test if either is wrong. */
+#include "scale/scale.h"
+
+#include <criterion/criterion.h>
+
+#if defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__
+#define SANITIZED 1
+#else
+#define SANITIZED 0
+#endif
+
+TestSuite(scale, .timeout = 300);
+
+static void expect_bookkeeping(job_fn *job, uint64_t size, double most_bytes) {
+    settings config = {.size = size / 10, .dir = "."};
+    double small = run_apart(job, &config).bookkeeping_bytes;
+    if (SANITIZED)
+        cr_skip_test("the small job ran, but a sanitizer's own memory would be counted");
+    config.size = size;
+    double large = run_apart(job, &config).bookkeeping_bytes;
+    cr_expect(large > 0 && large <= small && large <= most_bytes, "%g bytes, from %g", large,
+              small);
+}
+
+Test(scale, ten_times_the_blocks_take_no_more_bookkeeping_each) {
+    expect_bookkeeping(blocks_in_ram, 200000 * BLOCK_BYTES, 900);
+}
+
+Test(scale, nor_when_they_are_paged) {
+    expect_bookkeeping(blocks_paged, 50000 * BLOCK_BYTES, 2000);
+}
+
+Test(scale, ten_times_the_pages_take_no_more_bookkeeping_each) {
+    expect_bookkeeping(large_pool, 20480 * MIB, 1200);
+}
+
+Test(scale, a_sweep_of_a_tebibyte_moves_each_page_once) {
+    const uint64_t size = (SANITIZED ? MIB / 16 : MIB) * MIB, tile = 64 * MIB;
+    spw_pool *pool = open_model(&(settings){.size = size}, size / 8);
+    char *table = NULL;
+    check(spw_alloc(pool, size, SPW_ALLOC_PAGED, NULL, (void **)&table));
+    for (uint64_t at = 0; at < size; at += tile)
+        use_block(pool, table + at, tile, SPW_OVERWRITE);
+    check(spw_trim(pool, SPW_TRIM_EVICT));
+    spw_stats stats = pool_stats(pool);
+    cr_expect_eq(stats.evictions, size / PAGE_BYTES);
+    cr_expect_eq(stats.tier[SPW_TIER_VRAM].bytes_out, size);
+    cr_expect_eq(stats.tier[SPW_TIER_VRAM].bytes_in, 0);
+    cr_expect_eq(spw_check(pool), SPW_OK, "%s", spw_last_error());
+    spw_pool_destroy(pool);
+}
+
+static void expect_room(crowd_kind kind) {
+#ifdef __SANITIZE_THREAD__
+    cr_skip_test("ThreadSanitizer takes mappings of its own for each of the pool's");
+#endif
+    crowding seen = crowd_mappings(&(settings){.size = 1024 * MIB, .dir = "."}, kind);
+    cr_expect_gt(seen.wanted, seen.left);
+    cr_expect_eq(seen.checked_pages, 256);
+    cr_expect_geq(seen.least_free, 8, "%lu of %lu", seen.least_free, seen.left);
+}
+
+Test(scale, resident_pages_alternate_beyond_the_mappings_that_are_left) {
+    expect_room(CROWD_RESIDENT);
+}
+
+Test(scale, so_do_spilled_ones) {
+    expect_room(CROWD_SPILLED);
+}
+
+Test(scale, a_short_soak_reads_back_what_it_wrote) {
+    soak_result result = soak(&(settings){.size = 64 * MIB, .seconds = 2, .dir = "."});
+    cr_expect(result.leases && result.checked_bytes);
+    cr_expect(result.early[SOAK_RSS] && result.late[SOAK_RSS]);
+}
