@@ -62,7 +62,7 @@ static bool put(const spw_table *table, void *item, size_t bytes, off_t offset) 
         return false;
     }
     *(uint64_t *)item = checksum(item, bytes);
-    return pwrite(table->fd, item, bytes, offset) == (ssize_t)bytes;
+    return TEMP_FAILURE_RETRY(pwrite(table->fd, item, bytes, offset)) == (ssize_t)bytes;
 }
 
 bool spw_table_publish(const spw_table *table, spw_record *record) {

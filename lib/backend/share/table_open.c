@@ -144,7 +144,9 @@ void spw_table_close(spw_table *table) {
         return;
     lock_tables();
     LIST_REMOVE(table, in_process);
-    if (spw_table_size(table, &(uint64_t){0})) {
+    /* A network file system can refuse even fstat. */
+    if (spw_table_size(table, &(uint64_t){0}) ||
+        (fstat(table->fd, &(struct stat){0}) && errno != EBADF)) {
         /* A child between fork and exec has the description too. */
         fcntl(table->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
         close(table->fd);
