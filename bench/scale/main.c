@@ -37,10 +37,12 @@ static void bench_soak(const settings *config) {
                              {"spill file", " MiB", MIB, 1.2}};
     soak_result result = soak(config);
     for (int i = 0; i < SOAK_GAUGES; i++) {
-        double early = (double)result.early[i] / gauges[i].scale;
-        double late = (double)result.late[i] / gauges[i].scale;
-        print_figure(gauges[i].label, late / early, "host", (target){AT_MOST, gauges[i].slack},
-                     "%.3fx  %.5g against %.5g%s", late / early, late, early, gauges[i].unit);
+        double peak[4];
+        for (int quarter = 0; quarter < 4; quarter++)
+            peak[quarter] = (double)result.peaks[quarter][i] / gauges[i].scale;
+        print_figure(gauges[i].label, peak[3] / peak[1], "host", (target){AT_MOST, gauges[i].slack},
+                     "%.3fx  by quarters %.4g, %.4g, %.4g, %.4g%s", peak[3] / peak[1], peak[0],
+                     peak[1], peak[2], peak[3], gauges[i].unit);
     }
     print_figure("work", 0, "host", (target){NO_TARGET, 0},
                  "%lu leases, %lu evictions, %.1f GiB read back right in %g s", result.leases,
@@ -58,7 +60,7 @@ int main(int argc, const char **argv) {
         {"mappings", "more alternating pages than the process has mappings left", bench_mappings,
          .defaults = {.size = 4096 * MIB}},
         {"soak", "peaks in the last quarter of a long job, against the second", bench_soak,
-         .defaults = {.size = 512 * MIB, .seconds = 600}, .only_by_name = true},
+         .defaults = {.size = 128 * MIB, .seconds = 600}, .only_by_name = true},
         {0},
     };
     return run_benchmarks(benchmarks, argc, argv);

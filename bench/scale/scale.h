@@ -50,8 +50,7 @@ typedef enum soak_gauge {
 } soak_gauge;
 
 typedef struct soak_result {
-    /* Each gauge's peak in the second quarter of the time, and in the last. */
-    uint64_t early[SOAK_GAUGES], late[SOAK_GAUGES];
+    uint64_t peaks[4][SOAK_GAUGES]; /* in each quarter of the time */
     uint64_t leases, checked_bytes, evictions;
 } soak_result;
 

@@ -140,8 +140,7 @@ static void watch(spw_pool *pool, const settings *config, soak_result *result) {
     double start = now(), pause = config->seconds / LOOKS;
     for (uint64_t look = 0, quarter = 0; quarter < 4; look++) {
         usleep((useconds_t)(1e6 * (pause > 0.01 ? pause : 0.01)));
-        if (quarter % 2)
-            raise_peaks(quarter == 1 ? result->early : result->late);
+        raise_peaks(result->peaks[quarter]);
         if (look % 16 == 0 || look % 16 == 12)
             check(spw_set_budget(pool, SPW_TIER_RAM, config->size / (look % 16 ? 8 : 4)));
         if (look % 64 == 63)

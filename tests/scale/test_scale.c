@@ -72,5 +72,6 @@ Test(scale, so_do_spilled_ones) {
 Test(scale, a_short_soak_reads_back_what_it_wrote) {
     soak_result result = soak(&(settings){.size = 64 * MIB, .seconds = 2, .dir = "."});
     cr_expect(result.leases && result.checked_bytes);
-    cr_expect(result.early[SOAK_RSS] && result.late[SOAK_RSS]);
+    for (int quarter = 0; quarter < 4; quarter++)
+        cr_expect_leq(result.peaks[quarter][SOAK_FILE_BYTES], 4 * 64 * MIB);
 }
