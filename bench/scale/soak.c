@@ -11,6 +11,10 @@
 enum {
     WORKERS = 3,
     MOST_BLOCKS = 2048,
+    /* Between two ops on large blocks. Real jobs have as many, and they fill the policy's history,
+     * whose memory is taken as it fills, within the first quarter even on a slow disk. */
+    SMALL_OPS = 16,
+    SMALL_BYTES = 256,
     LOOKS = 2400 /* at the gauges, and no more than a hundred a second */
 };
 
@@ -27,7 +31,7 @@ typedef struct worker {
     uint64_t share_bytes, random;
     uint64_t checked_bytes;
     uint32_t count;
-    held_block blocks[MOST_BLOCKS];
+    held_block blocks[MOST_BLOCKS], small;
 } worker;
 
 static uint64_t below(worker *self, uint64_t bound) {
@@ -111,6 +115,8 @@ static void run_phase(worker *self) {
                 remake(self, block, most_bytes);
             else
                 visit(self, block, next % 3 ? SPW_READ : SPW_WRITE);
+            for (int op = 0; op < SMALL_OPS; op++)
+                visit(self, &self->small, op % 4 ? SPW_READ : SPW_WRITE);
             if (!below(self, 2 * self->count))
                 disturb(self, block);
         }
@@ -121,8 +127,10 @@ static void run_phase(worker *self) {
     }
 }
 
-static void *work(void *self) {
-    while (!*((worker *)self)->stop)
+static void *work(void *argument) {
+    worker *self = argument;
+    make(self, &self->small, SMALL_BYTES);
+    while (!*self->stop)
         run_phase(self);
     return NULL;
 }
