@@ -100,9 +100,8 @@ spw_status spw_prefetch(spw_pool *pool, const void *start, uint64_t bytes) {
     spw_status status = spw_enter(&pool, false);
     if (status != SPW_OK)
         return status;
-    spw_extent extent = {0};
-    if (bytes)
-        status = spw_block_resolve(pool, start, bytes, &extent);
+    spw_extent extent;
+    status = spw_block_resolve(pool, start, bytes, &extent);
     if (status != SPW_OK)
         return spw_leave(pool, status);
 

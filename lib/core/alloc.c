@@ -195,9 +195,8 @@ spw_status spw_discard(spw_pool *pool, void *start, uint64_t bytes) {
     spw_status status = spw_enter(&pool, false);
     if (status != SPW_OK)
         return status;
-    spw_extent extent = {0};
-    if (bytes)
-        status = spw_block_resolve(pool, start, bytes, &extent);
+    spw_extent extent;
+    status = spw_block_resolve(pool, start, bytes, &extent);
     for (uint32_t i = 0; i < extent.count; i++) {
         spw_page *page = &pool->pages[extent.first + i];
         /* An open lease may yet write the page, and has already been counted as doing so. */

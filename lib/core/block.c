@@ -257,6 +257,10 @@ spw_status spw_block_at(const spw_pool *pool, const void *name, spw_block **foun
 
 spw_status spw_block_resolve(const spw_pool *pool, const void *start, uint64_t bytes,
                              spw_extent *extent) {
+    extent->block = NULL;
+    extent->first = extent->count = 0;
+    if (!bytes)
+        return SPW_OK;
     bool ours;
     spw_block *block = spw_block_find(pool, start, &ours);
     if (!block)

@@ -24,7 +24,7 @@ spw_block *spw_block_find(const spw_pool *pool, const void *name, bool *ours);
 /* The block that starts at `name`. */
 spw_status spw_block_at(const spw_pool *pool, const void *name, spw_block **found);
 
-/* Checks a range that is not empty, and finds its block and pages. */
+/* Checks a range, and finds its block and pages. An empty or a bad one has none. */
 spw_status spw_block_resolve(const spw_pool *pool, const void *start, uint64_t bytes,
                              spw_extent *extent);
 

@@ -96,19 +96,25 @@ static void shrink(spw_pool *pool) {
         pool->ops->shrink(pool->backend);
 }
 
-/* Waits for the moves now planned. Other threads may keep planning more, and a stream may never
- * get on, so it also ends after that many have finished or after `wait_ms` with none running. */
+/* One turn of a wait for moves. A stream may never get on, so the wait is over once the deadline
+ * has passed with none running. Returns whether to go on. */
+static bool wait_for_a_move(spw_pool *pool, uint64_t *deadline_ns) {
+    if (pool->moving)
+        *deadline_ns = spw_deadline(pool);
+    if (pool->latched != SPW_OK || (!pool->moving && spw_now(pool) >= *deadline_ns))
+        return false;
+    spw_wait(pool, *deadline_ns);
+    return true;
+}
+
+/* Waits for the moves now planned. Other threads may keep planning more, so it also ends after that
+ * many have finished. */
 static void await_moves(spw_pool *pool) {
     uint64_t enough = pool->moves_ended + 2 * ((uint64_t)pool->planned + pool->moving);
-    for (uint64_t deadline_ns = spw_deadline(pool); (pool->planned || pool->moving) &&
-                                                    pool->moves_ended < enough &&
-                                                    pool->latched == SPW_OK;) {
-        if (pool->moving)
-            deadline_ns = spw_deadline(pool);
-        else if (spw_now(pool) >= deadline_ns)
+    uint64_t deadline_ns = spw_deadline(pool);
+    while ((pool->planned || pool->moving) && pool->moves_ended < enough)
+        if (!wait_for_a_move(pool, &deadline_ns))
             return;
-        spw_wait(pool, deadline_ns);
-    }
 }
 
 void spw_upkeep_reclaim(spw_pool *pool, bool evict) {
@@ -145,9 +151,8 @@ spw_status spw_evict(spw_pool *pool, const void *start, uint64_t bytes) {
     spw_status status = spw_enter(&pool, false);
     if (status != SPW_OK)
         return status;
-    spw_extent extent = {0};
-    if (bytes)
-        status = spw_block_resolve(pool, start, bytes, &extent);
+    spw_extent extent;
+    status = spw_block_resolve(pool, start, bytes, &extent);
     spw_page *pages = &pool->pages[extent.first];
     for (uint32_t i = 0; i < extent.count; i++) {
         if (pages[i].list[pool->fast] != SPW_UNLISTED)
@@ -156,13 +161,9 @@ spw_status spw_evict(spw_pool *pool, const void *start, uint64_t bytes) {
     }
     for (uint32_t i = 0; i < extent.count; i++) {
         uint64_t deadline_ns = spw_deadline(pool);
-        while (leaving(pool, &pages[i]) && pool->latched == SPW_OK) {
-            if (pool->moving)
-                deadline_ns = spw_deadline(pool);
-            else if (spw_now(pool) >= deadline_ns)
+        while (leaving(pool, &pages[i]))
+            if (!wait_for_a_move(pool, &deadline_ns))
                 return spw_leave(pool, SPW_OK);
-            spw_wait(pool, deadline_ns);
-        }
     }
     return spw_leave(pool, status);
 }
