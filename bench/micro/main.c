@@ -17,6 +17,8 @@ static const benchmark benchmarks[] = {
      .defaults = {.size = 256 * MIB, .runs = 9, .seconds = 0.2}},
     {"molecule", "spillway-molecule from its third pass, learned against lru", bench_molecule,
      .defaults = {.size = 1024 * MIB, .runs = 3}},
+    {"large", "the peak memory of spillway-molecule, in a quarter of its table", bench_large,
+     .defaults = {.size = 16896 * MIB}, .only_by_name = true},
     {0},
 };
 

@@ -14,6 +14,7 @@ void bench_fits(const settings *config);
 void bench_alloc(const settings *config);
 void bench_lease(const settings *config);
 void bench_molecule(const settings *config);
+void bench_large(const settings *config);
 
 /* What a child of bench_alloc() runs. */
 #define ALLOC_CHILD_FLAG "--alloc-child"

@@ -3,16 +3,15 @@
  */
 #include "micro.h"
 
+#include "support/sibling.h"
 #include <inttypes.h>
-#include <jansson.h>
-#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/resource.h>
+#include <sys/statvfs.h>
 
-#define STEPS "4"
 enum {
     FIRST_TIMED_PASS = 2 /* from 0 */
 };
@@ -23,23 +22,13 @@ typedef struct side {
     char checksum[32];
 } side;
 
-static void find_program(char path[PATH_MAX]) {
-    static const char name[] = "/spillway-molecule";
-    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - sizeof name);
-    char *slash = length > 0 ? memrchr(path, '/', length) : NULL;
-    if (!slash)
-        die("cannot find the directory of this program");
-    memcpy(slash, name, sizeof name);
-}
-
-static json_t *run_program(const settings *config, const char *policy, uint64_t ram) {
-    char path[PATH_MAX], atoms[32], budget[32];
-    find_program(path);
-    /* The most atoms whose table, of 4 N (N - 1) bytes, is within the size. */
-    snprintf(atoms, sizeof atoms, "%.0f", floor(0.5 + sqrt((double)config->size + 1) / 2));
+/* With the most atoms whose table, of 4 N (N - 1) bytes, is within the size. */
+static json_t *run_program(const settings *config, const char *policy, uint64_t ram,
+                           const char *steps) {
+    char atoms[32], budget[32];
+    snprintf(atoms, sizeof atoms, "--atoms=%.0f", floor(0.5 + sqrt((double)config->size + 1) / 2));
     snprintf(budget, sizeof budget, "%" PRIu64, ram);
-    const char *argv[] = {path,
-                          "--atoms",
+    const char *argv[] = {"spillway-molecule",
                           atoms,
                           "--ram",
                           budget,
@@ -54,39 +43,27 @@ static json_t *run_program(const settings *config, const char *policy, uint64_t 
                           "--guard=off",
                           "--log=off",
                           "--steps",
-                          STEPS,
+                          steps,
                           "--page=2M",
                           NULL};
-    char *output = capture(argv, NULL);
-    json_t *report = output ? json_loads(output, 0, NULL) : NULL;
-    free(output);
-    if (!report)
-        die("%s failed", path);
-    return report;
-}
-
-static double number(const json_t *object, const char *key) {
-    const json_t *value = json_object_get(object, key);
-    if (!json_is_number(value))
-        die("spillway-molecule did not report \"%s\"", key);
-    return json_number_value(value);
+    return run_sibling(argv);
 }
 
 static void measure(const settings *config, uint64_t ram, side *runs) {
-    json_t *report = run_program(config, runs->policy, ram);
+    json_t *report = run_program(config, runs->policy, ram, "4");
     const json_t *passes = json_object_get(report, "passes");
     double count = 0, seconds = 0, read = 0, written = 0;
     for (size_t i = FIRST_TIMED_PASS; i < json_array_size(passes); i++) {
         const json_t *pass = json_array_get(passes, i);
         count++;
-        seconds += number(pass, "seconds");
-        read += number(pass, "disk_bytes_read");
-        written += number(pass, "disk_bytes_written");
+        seconds += number_at(pass, "seconds");
+        read += number_at(pass, "disk_bytes_read");
+        written += number_at(pass, "disk_bytes_written");
     }
     const char *checksum = json_string_value(json_object_get(report, "checksum"));
     if (count == 0 || !checksum)
         die("spillway-molecule did not report its passes and checksum");
-    series_add(&runs->rate, count * number(report, "table_bytes") / seconds / 1e9);
+    series_add(&runs->rate, count * number_at(report, "table_bytes") / seconds / 1e9);
     series_add(&runs->read, read / count / MIB);
     series_add(&runs->written, written / count / MIB);
     snprintf(runs->checksum, sizeof runs->checksum, "%s", checksum);
@@ -115,4 +92,23 @@ void bench_molecule(const settings *config) {
     side resident = {.policy = "lru"};
     measure(config, config->size, &resident);
     printf("    with all of it in RAM: %.4g GB/s\n", series_median(&resident.rate));
+}
+
+/* The kernel's peak is that of the largest child so far, and no other benchmark's comes near. */
+void bench_large(const settings *config) {
+    struct statvfs disk;
+    if (statvfs(config->dir, &disk) ||
+        (uint64_t)disk.f_bavail * disk.f_frsize < config->size / 4 * 5) {
+        print_not_run("needs a quarter more disk than its table");
+        return;
+    }
+    uint64_t ram = config->size / 33 * 8;
+    json_t *report = run_program(config, config->policy ? config->policy : "learned", ram, "2");
+    struct rusage children;
+    getrusage(RUSAGE_CHILDREN, &children);
+    double excess = (double)children.ru_maxrss / 1024 - (double)ram / MIB;
+    print_figure("MiB beyond the budget", excess, "host", (target){AT_MOST, 128},
+                 "%.0f  %.0f atoms in %.0f MiB and %.1f s", excess, number_at(report, "atoms"),
+                 (double)ram / MIB, number_at(report, "seconds"));
+    json_decref(report);
 }

@@ -40,6 +40,10 @@ void print_figure(const char *label, double value, const char *source, target go
     putchar('\n');
 }
 
+void print_not_run(const char *reason) {
+    printf("  not run: %s\n", reason);
+}
+
 void print_ratio(const char *label, const series *ours, const series *theirs, const char *unit,
                  target goal) {
     series ratios = {0};

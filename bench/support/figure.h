@@ -1,6 +1,6 @@
-/* Results, each printed as one line that bench/run gathers into its table:
+/* Results, each printed as one line that bench/run.py gathers into its table:
  *
- *   LABEL  FIGURE  [SOURCE]  target at least N: met
+ *   LABEL  FIGURE  DETAIL  [SOURCE]  target at least N: met
  */
 #ifndef BENCH_FIGURE_H
 #define BENCH_FIGURE_H
@@ -29,6 +29,9 @@ double series_median(const series *runs);
 /* Prints a figure as `format` spells it, and judges `value`. `source` is "host" or "simulated". */
 void print_figure(const char *label, double value, const char *source, target goal,
                   const char *format, ...) __attribute__((format(printf, 5, 6)));
+
+/* For a benchmark that lacks something. */
+void print_not_run(const char *reason);
 
 /* A host figure: the median and range of ours / theirs, run by run, then both sides' medians. */
 void print_ratio(const char *label, const series *ours, const series *theirs, const char *unit,

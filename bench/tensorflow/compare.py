@@ -15,11 +15,13 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
+from figure import print_figure, print_ratio
 from trainer import Trainer
 
 MIB = 1 << 20
 MODELS = ["attention", "transformer", "cnn", "lstm"]
 WARM_UP = 2
+TOLERANCE = 1e-4
 
 
 def interleave(trainers: dict[str, Trainer], rounds: int) -> dict[str, list[Any]]:
@@ -34,9 +36,8 @@ def seconds(steps: list[Any]) -> float:
     return float(median(step["seconds"] for step in steps))
 
 
-def ratio(steps: list[Any], others: list[Any]) -> str:
-    ratios = [a["seconds"] / b["seconds"] for a, b in zip(steps, others, strict=True)]
-    return f"{median(ratios):.3f} ({min(ratios):.2f} to {max(ratios):.2f})"
+def ratios(steps: list[Any], others: list[Any]) -> list[float]:
+    return [a["seconds"] / b["seconds"] for a, b in zip(steps, others, strict=True)]
 
 
 def moved(steps: list[Any], counter: str) -> float:
@@ -61,7 +62,7 @@ def disk_rates(size: int = 1024 * MIB, threads: int = 4) -> tuple[float, float]:
 
 
 def fits(arguments: argparse.Namespace) -> None:
-    print("Everything fits: time of a step against stock TensorFlow; target at most 1.03 [host]")
+    print("Everything fits: time of a step against stock TensorFlow")
     for model in arguments.models:
         for mode in arguments.modes:
             full = not arguments.small
@@ -70,11 +71,12 @@ def fits(arguments: argparse.Namespace) -> None:
                 Trainer(model, mode, {}, full=full) as ours,
             ):
                 steps = interleave({"stock": stock, "spillway": ours}, arguments.rounds)
-            print(
-                f"  {model:12} {mode:6} {ratio(steps['spillway'], steps['stock'])}"
-                f"  {seconds(steps['spillway']):.3f} against {seconds(steps['stock']):.3f} s,"
+            print_ratio(
+                f"{model}, {mode}",
+                ratios(steps["spillway"], steps["stock"]),
+                f"{seconds(steps['spillway']):.3f} against {seconds(steps['stock']):.3f} s,"
                 f" {steps['spillway'][-1]['after']['disk']['bytes_in']} bytes to disk",
-                flush=True,
+                most=1.03,
             )
 
 
@@ -104,7 +106,7 @@ def _paged(stack: ExitStack, model: str, mode: str, arguments: argparse.Namespac
     write_rate, read_rate = disk_rates()
 
     print(f"{model}, {mode}: {activations // MIB} MiB of activations and {lasting // MIB} MiB of")
-    print(f"weights and optimiser state in {budget // MIB} MiB [host]")
+    print(f"weights and optimiser state in {budget // MIB} MiB")
     print(f"  in memory {seconds(steps['resident']):.2f} s a step, with {footprint // MIB} MiB of")
     print(
         f"  TensorFlow's own; disk {write_rate / 1e9:.2f} GB/s out, {read_rate / 1e9:.2f} GB/s in"
@@ -113,13 +115,22 @@ def _paged(stack: ExitStack, model: str, mode: str, arguments: argparse.Namespac
         taken = steps[policy]
         written, read = moved(taken, "bytes_in"), moved(taken, "bytes_out")
         stall = median(s["after"]["stall_ns"] - s["before"]["stall_ns"] for s in taken) / 1e9
-        print(
-            f"  {policy:8} {seconds(taken):.2f} s, {ratio(steps['resident'], taken)} of in-memory"
-            f" speed; stalled {stall:.2f} s; wrote {written / MIB:.0f} and read {read / MIB:.0f}"
-            f" MiB, for which the disk needs {max(written / write_rate, read / read_rate):.2f} s;"
-            f" held {peaks[policy] // MIB} MiB, {peaks[policy] / (budget + footprint):.3f} of the"
-            " budget plus TensorFlow's own"
+        disk_seconds = max(written / write_rate, read / read_rate)
+        best = [{"seconds": max(step["seconds"], disk_seconds)} for step in steps["resident"]]
+        judged = policy == arguments.policies[0]
+        print_ratio(
+            f"{policy}, of best speed",
+            ratios(best, taken),
+            f"{seconds(taken):.2f} s, stalled {stall:.2f} s; wrote {written / MIB:.0f} and read"
+            f" {read / MIB:.0f} MiB, for which the disk needs {disk_seconds:.2f} s",
+            least=0.8 if judged else None,
         )
+        held = peaks[policy] / (budget + footprint)
+        text = f"{held:.3f}x  {peaks[policy] // MIB} MiB, over the budget plus TensorFlow's own"
+        print_figure(f"{policy}, memory held", held, text, most=1.1 if judged else None)
+    first, *others = arguments.policies
+    for other in others:
+        print_ratio(f"speed over {other}'s", ratios(steps[other], steps[first]), first, least=1)
 
 
 def molecule(arguments: argparse.Namespace) -> None:
@@ -139,13 +150,14 @@ def molecule(arguments: argparse.Namespace) -> None:
                 f" {step['after']['peak_allocated_bytes'] // MIB} MiB allocated at the peak;"
                 f" by direct I/O, wrote {moved([step], 'bytes_in') / MIB:.0f} and read"
                 f" {moved([step], 'bytes_out') / MIB:.0f} MiB;"
-                f" {step['after']['in_place'] - step['before']['in_place']} pages in place [host]",
+                f" {step['after']['in_place'] - step['before']['in_place']} pages in place",
                 flush=True,
             )
         print(f"held at most {watch.stop() // MIB} MiB")
         check = trainer.ask("check")
-    print(f"{check['atoms']} rows differ from NumPy's by at most {check['error']:.1e}, relatively")
-    if not check["error"] < 1e-4:
+    text = f"{check['error']:.1e}  the worst of {check['atoms']} rows, relatively"
+    print_figure("difference from NumPy", check["error"], text, most=TOLERANCE)
+    if not check["error"] <= TOLERANCE:
         sys.exit("that is too much")
 
 
@@ -158,9 +170,12 @@ def equal(arguments: argparse.Namespace) -> None:
             for kind in ("stock", "paged")
         )
         paging = ours.pop("paging")
+        differing = sum(ours[key] != stock[key] for key in stock)
+        print_figure(
+            case, differing, f"{differing} of {len(stock)} results differ  {paging}", most=0
+        )
         if ours != stock:
             sys.exit(f"{case} differs:\n{ours}\n{stock}")
-        print(f"{case}: bit-equal to stock TensorFlow, with {paging}", flush=True)
 
 
 def main() -> None:

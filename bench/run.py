@@ -1,0 +1,164 @@
+"""Reruns the benchmarks, each beside its peer, and ends with one table of their targets.
+
+A missed target is reported. Only a benchmark that fails, as on wrong data, makes the status 1.
+"""
+
+import argparse
+import importlib.util
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from dataclasses import astuple, dataclass
+from functools import partial
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+GIB = 1 << 30
+
+# The lines of bench/support/figure.h.
+FIGURE = re.compile(
+    r"\s+(?P<label>\S.*?)  +(?P<figure>\S.*?)(  .*)?  \[(?P<source>\w+)\]"
+    r"  target (?P<target>.+): (?P<verdict>met|MISSED)"
+)
+NOT_RUN = re.compile(r"\s+not run: (?P<reason>.+)")
+
+
+@dataclass
+class Row:
+    benchmark: str
+    measure: str
+    target: str = ""
+    figure: str = ""
+    source: str = ""
+    verdict: str = "not run"
+
+
+Benchmark = Callable[[], Iterator[Row]]
+
+
+class Suite:
+    """Every benchmark by name, in the order in which they run."""
+
+    def __init__(self, build: Path, flags: list[str]) -> None:
+        self.bin = build / "bin"
+        self.environment = {**os.environ, "PYTHONPATH": str(build / "python")}
+        self.benchmarks: dict[str, Benchmark] = {}
+        for program in ("spillway-micro", "spillway-policies", "spillway-scale"):
+            listed = subprocess.check_output([self.bin / program, "--list"], text=True)
+            for name in (line.split()[0] for line in listed.splitlines()):
+                self.add(name, self.gather, self.bin / program, name, *flags)
+        self.add("decision", self.gather, self.bin / "spillway-decision")
+        self.add("share", self.gather, self.bin / "spillway-share")
+        for name in ("fits", "paged", "equal"):
+            self.add(f"tensorflow-{name}", self.tensorflow, "compare.py", name)
+        self.add("tensorflow-numpy", self.tensorflow, "numpy_fit.py")
+        self.add("tensorflow-molecule", self.attention)
+        self.add("gpu", self.gpu)
+
+    def add(self, name: str, run: Callable[..., Iterator[Row]], *words: str | Path) -> None:
+        self.benchmarks[name] = partial(run, name, *words)
+
+    def gather(self, name: str, *command: str | Path) -> Iterator[Row]:
+        with subprocess.Popen(
+            command, env=self.environment, stdout=subprocess.PIPE, text=True
+        ) as process:
+            assert process.stdout
+            for line in process.stdout:
+                print(line, end="", flush=True)
+                if found := FIGURE.match(line):
+                    yield Row(name, *found.group("label", "target", "figure", "source", "verdict"))
+                elif found := NOT_RUN.match(line):
+                    yield Row(name, found["reason"])
+        if process.returncode:
+            yield Row(name, f"ended with status {process.returncode}", verdict="FAILED")
+
+    def tensorflow(self, name: str, script: str, *words: str | Path) -> Iterator[Row]:
+        if importlib.util.find_spec("tensorflow"):
+            yield from self.gather(name, sys.executable, HERE / "tensorflow" / script, *words)
+        else:
+            yield Row(name, "needs TensorFlow")
+
+    def attention(self, name: str) -> Iterator[Row]:
+        structure = Path(os.environ.get("SPILLWAY_TEST_DATA", ""), "molecules/1tw7-charmm.pdb.gz")
+        if not structure.exists():
+            yield Row(name, f"needs molecules/{structure.name} in SPILLWAY_TEST_DATA")
+        elif shutil.disk_usage(os.environ.get("SPILLWAY_DIR") or "/var/tmp").free < 40 * GIB:
+            yield Row(name, "needs 40 GiB of disk")
+        else:
+            yield from self.tensorflow(name, "compare.py", "molecule", structure, "--ram=8G")
+
+    def gpu(self, name: str) -> Iterator[Row]:
+        """On vmm alone, under a small cap. The emulator's speeds mean nothing, and are left out."""
+        program = self.bin / "spillway-gpu-bench"
+        if not program.exists():
+            yield Row(name, "needs the CUDA toolkit and a GPU", source="hardware")
+            return
+        done = subprocess.run(
+            [program, "--json", "paging", "resident", "alloc"],
+            env={**self.environment, "SPILLWAY_BACKEND": "vmm"},
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        report = json.loads(done.stdout or "{}")
+        if report.get("source") != "hardware":
+            yield Row(name, "needs a GPU", source="hardware")
+            return
+        for result in report["results"]:
+            print(f"  {report['gpu']}, {result['name']}: {result['detail']}")
+            row = Row(name, result["name"], source="hardware")
+            if result["status"] == "failed":
+                row.verdict = "FAILED"
+            elif "ratio" in result:
+                row.target, row.figure = f"at least {result['target']:g}", f"{result['ratio']:.3f}x"
+                row.verdict = "met" if result["target_met"] else "MISSED"
+            yield row
+
+
+def print_table(rows: list[Row]) -> None:
+    cells = [("Benchmark", "Measure", "Target", "Figure", "Source", ""), *map(astuple, rows)]
+    widths = [max(map(len, column)) for column in zip(*cells)]
+    for line in cells:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    verdicts = [row.verdict for row in rows]
+    kinds = ("met", "MISSED", "FAILED", "not run")
+    print(", ".join(f"{verdicts.count(kind)} {kind.lower()}" for kind in kinds))
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: all, in about an hour")
+    parser.add_argument("--list", action="store_true", help="name the benchmarks")
+    parser.add_argument("--build", type=Path, default=HERE.parent / "build/release")
+    passed = ("size", "runs", "seconds", "dir", "policy")
+    for flag in passed:
+        parser.add_argument(f"--{flag}", help="goes to the C programs; see spillway-micro --help")
+    arguments = parser.parse_intermixed_args()
+    flags = [f"--{flag}={value}" for flag in passed if (value := getattr(arguments, flag))]
+    if arguments.dir:
+        os.environ["SPILLWAY_DIR"] = arguments.dir
+    try:
+        benchmarks = Suite(arguments.build.resolve(), flags).benchmarks
+    except FileNotFoundError as error:
+        parser.error(f"{error.filename} has not been built; run `make bench`")
+    for name in arguments.names:
+        if name not in benchmarks:
+            parser.error(f'there is no benchmark "{name}"; there are: {", ".join(benchmarks)}')
+    if arguments.list:
+        print("\n".join(benchmarks))
+        return 0
+
+    rows: list[Row] = []
+    for name in arguments.names or benchmarks:
+        print(f"==== {name}", flush=True)
+        rows += benchmarks[name]()
+    print("==== targets")
+    print_table(rows)
+    return int(any(row.verdict == "FAILED" for row in rows))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
