@@ -1,0 +1,3 @@
+if(TARGET spillway-micro)
+  spillway_pytest(bench .)
+endif()
