@@ -26,7 +26,13 @@ def test_each_target_gets_a_row_with_its_figure_and_source():
     assert [row[0] for row in rows[:-1]] == ["lease"] * 4 + ["random"]
     assert rows[0][1:3] == ["one block", "at most 15"]
     assert rows[0][4] == "host"
-    assert rows[4][1:] == ["time, over lru's", "at most 1.05", "1.000x at worst", "simulated", "met"]
+    assert rows[4][1:] == [
+        "time, over lru's",
+        "at most 1.05",
+        "1.000x at worst",
+        "simulated",
+        "met",
+    ]
 
 
 def test_a_missed_target_is_reported_but_is_no_failure():
