@@ -1,5 +1,6 @@
 #include "bounds.h"
 
+#include "words.h"
 #include <inttypes.h>
 #include <spillway/machine.h>
 

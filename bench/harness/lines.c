@@ -1,6 +1,7 @@
 #include "lines.h"
 
 #include "bounds.h"
+#include "words.h"
 #include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>

@@ -2,6 +2,7 @@
  * for bad input, and with 1 if a run or the output fails. */
 #include "output.h"
 #include "report.h"
+#include "words.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>

@@ -3,6 +3,7 @@
 #define SPW_BENCH_OUTPUT_H
 
 #include "study.h"
+#include "words.h"
 #include <stdio.h>
 
 /* Runs that failed are left out. */

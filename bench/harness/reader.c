@@ -1,6 +1,7 @@
 #include "reader.h"
 
 #include "bounds.h"
+#include "words.h"
 #include <ctype.h>
 #include <inttypes.h>
 #include <stdlib.h>

@@ -4,6 +4,7 @@
 #include "output.h"
 #include "report_style.h"
 #include "run.h"
+#include "words.h"
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>

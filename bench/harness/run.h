@@ -4,6 +4,7 @@
 
 #include "replay.h"
 #include "settings.h"
+#include "words.h"
 
 /* Complains unless a pool could be made with this policy. */
 bool policy_is_usable(const settings *s, const char *policy);

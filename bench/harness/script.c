@@ -1,6 +1,7 @@
 #include "script.h"
 
 #include "bounds.h"
+#include "words.h"
 #include <inttypes.h>
 #include <stdlib.h>
 

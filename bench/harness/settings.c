@@ -1,5 +1,6 @@
 #include "settings.h"
 
+#include "words.h"
 #include "workloads.h"
 #include <inttypes.h>
 #include <popt.h>

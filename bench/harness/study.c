@@ -3,6 +3,7 @@
 #include "bounds.h"
 #include "reader.h"
 #include "run.h"
+#include "words.h"
 #include "workloads.h"
 #include <pthread.h>
 #include <spillway/machine.h>

@@ -2,6 +2,7 @@
 
 #include "recorded.h"
 
+#include "words.h"
 #include <stdlib.h>
 #include <string.h>
 

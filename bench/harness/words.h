@@ -1,0 +1,25 @@
+/* Text for people, and from them: complaints, names, and numbers. */
+#ifndef SPW_BENCH_WORDS_H
+#define SPW_BENCH_WORDS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A copy of a name that is safe to show: valid UTF-8 with no control characters. */
+char *printable(const char *text, size_t length) __attribute__((returns_nonnull));
+
+/* Prints one line to standard error and returns false. */
+bool complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Digits alone, with no sign or space, and no overflow. */
+bool parse_whole(const char *text, size_t length, uint64_t *value);
+
+typedef struct short_text {
+    char text[32];
+} short_text;
+
+short_text bytes_text(double bytes);     /* "1.50 GiB" */
+short_text seconds_text(double seconds); /* "12.3 ms" */
+
+#endif
