@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 enum {
+    PASSES = 2,
     LOOKS = 8, /* at the mappings that are free, in each pass */
     STAMPS = 4 /* in each page; the rest is never touched, and so takes no RAM */
 };
@@ -28,6 +29,10 @@ static ballast take_mappings(uint64_t count) {
     return taken;
 }
 
+static uint64_t stamp_of(uint64_t number, uint64_t index, uint64_t pass) {
+    return (number * STAMPS + index) << 8 | pass;
+}
+
 /* Requires the stamps of the pass before, and leaves this one's. */
 static void restamp(spw_pool *pool, char *page, uint64_t number, uint64_t pass) {
     spw_range range = {.start = page, .bytes = PAGE_BYTES, .mode = SPW_WRITE};
@@ -35,12 +40,21 @@ static void restamp(spw_pool *pool, char *page, uint64_t number, uint64_t pass) 
     check(spw_acquire(pool, &range, 1, NULL, &lease));
     for (uint64_t i = 0; i < STAMPS; i++) {
         uint64_t *word = (uint64_t *)(page + i * (PAGE_BYTES / STAMPS));
-        uint64_t stamp = (number * STAMPS + i) << 8 | pass;
+        uint64_t stamp = stamp_of(number, i, pass);
         if (pass && *word != stamp - 1)
             die("page %lu has wrong contents in pass %lu", number, pass);
         *word = stamp;
     }
     check(spw_release(pool, lease));
+}
+
+/* That is allowed on the host back end, of pages that were never written too. */
+static void read_unleased(const char *block, uint64_t pages) {
+    for (uint64_t number = 0; number < pages; number++) {
+        uint64_t word = *(const volatile uint64_t *)(block + number * PAGE_BYTES);
+        if (number % 2 == 0 && word != stamp_of(number, 0, PASSES - 1))
+            die("page %lu has wrong contents outside a lease", number);
+    }
 }
 
 static uint64_t free_mappings(void) {
@@ -50,6 +64,9 @@ static uint64_t free_mappings(void) {
 
 crowding crowd_mappings(const settings *config, crowd_kind kind) {
     uint64_t pages = config->size / PAGE_BYTES;
+    /* A page that comes back from the disk is whole. */
+    if (config->size / 2 > (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)getpagesize())
+        die("half of --size must fit in RAM");
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     spw_pool *pool = open_pool(config, kind == CROWD_RESIDENT ? config->size : 32 * MIB, NULL);
     void *block = NULL;
@@ -58,7 +75,7 @@ crowding crowd_mappings(const settings *config, crowd_kind kind) {
     ballast taken = take_mappings(unused > left ? unused - left : 0);
     crowding seen = {.wanted = pages, .left = free_mappings()};
     seen.least_free = seen.left;
-    for (uint64_t pass = 0; pass < 2; pass++) {
+    for (uint64_t pass = 0; pass < PASSES; pass++) {
         for (uint64_t number = 0; number < pages; number += 2) {
             restamp(pool, (char *)block + number * PAGE_BYTES, number, pass);
             seen.checked_pages += pass;
@@ -68,6 +85,7 @@ crowding crowd_mappings(const settings *config, crowd_kind kind) {
             seen.least_free = unused < seen.least_free ? unused : seen.least_free;
         }
     }
+    read_unleased(block, pages);
     check(spw_check(pool));
     spw_pool_destroy(pool);
     munmap(taken.start, taken.bytes);

@@ -35,8 +35,8 @@ typedef enum crowd_kind {
     CROWD_SPILLED,  /* it has room for next to none */
 } crowd_kind;
 
-/* Writes every other page of a block of the size, and reads them back. Unless those are more pages
- * than vm.max_map_count, the program first takes mappings of its own until they are. */
+/* Writes every other page of a block of the size, and reads them back. The program first takes
+ * mappings of its own, until fewer are left than the block has pages. */
 crowding crowd_mappings(const settings *config, crowd_kind kind);
 
 /* ---- soak.c ---- */

@@ -51,22 +51,22 @@ Test(scale, a_sweep_of_a_tebibyte_moves_each_page_once) {
     spw_pool_destroy(pool);
 }
 
-static void expect_room(crowd_kind kind) {
+static void expect_room(crowd_kind kind, uint64_t pages) {
 #ifdef __SANITIZE_THREAD__
     cr_skip_test("ThreadSanitizer takes mappings of its own for each of the pool's");
 #endif
-    crowding seen = crowd_mappings(&(settings){.size = 1024 * MIB, .dir = "."}, kind);
+    crowding seen = crowd_mappings(&(settings){.size = pages * PAGE_BYTES, .dir = "."}, kind);
     cr_expect_gt(seen.wanted, seen.left);
-    cr_expect_eq(seen.checked_pages, 256);
+    cr_expect_eq(seen.checked_pages, pages / 2);
     cr_expect_geq(seen.least_free, 8, "%lu of %lu", seen.least_free, seen.left);
 }
 
 Test(scale, resident_pages_alternate_beyond_the_mappings_that_are_left) {
-    expect_room(CROWD_RESIDENT);
+    expect_room(CROWD_RESIDENT, 512);
 }
 
 Test(scale, so_do_spilled_ones) {
-    expect_room(CROWD_SPILLED);
+    expect_room(CROWD_SPILLED, 256);
 }
 
 Test(scale, a_short_soak_reads_back_what_it_wrote) {
