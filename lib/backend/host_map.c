@@ -1,6 +1,7 @@
 /* Switches the host back end's pages between frames and the spill file. */
 #include "backend/host_map.h"
 
+#include "backend/keeper.h"
 #include "backend/map_count.h"
 #include "backend/space.h"
 #include "core/error.h"
@@ -24,6 +25,8 @@ enum {
 };
 
 enum {
+    /* Movers start at any time, each with a stack, a heap and a frame in hand. */
+    MOVERS_MAPPINGS = 2 * SPW_MAX_MOVERS * 6,
     LEAST_CHANGES = 8,       /* between two counts */
     UNCOUNTED_CHANGES = 4096 /* after one that failed */
 };
@@ -102,19 +105,24 @@ static spw_map_count count_mappings(const spw_host_map *map) {
     return spw_count_mappings(map->space->base, bytes_of(map, map->space->page_limit));
 }
 
+static uint64_t kept_free(spw_map_count count) {
+    return spw_max((count.free + count.within) / 8, MOVERS_MAPPINGS);
+}
+
 /* A change takes two mappings at most, so those until the next count take half of what is free. */
 static void recount(spw_host_map *map) {
     spw_map_count count = count_mappings(map);
-    map->crowded |= count.known && count.free < (count.free + count.within) / 4;
+    map->crowded |= count.known && count.free < 2 * kept_free(count);
     if (map->crowded && map->file_end) {
         join_file_runs(map);
         count = count_mappings(map);
     }
-    uint64_t kept_free = (count.free + count.within) / 8;
-    bool can_spill = map->space->budget_bytes[SPW_TIER_DISK] > 0;
-    map->frames_left =
-        count.known && can_spill ? ((int64_t)count.free - (int64_t)kept_free) / 2 : INT32_MAX;
-    map->changes_left = count.known ? spw_max(count.free / 4, LEAST_CHANGES) : UNCOUNTED_CHANGES;
+    if (!map->space->budget_bytes[SPW_TIER_DISK])
+        map->frames_left = INT32_MAX; /* a page that was refused one would have nowhere to go */
+    else if (count.known)
+        map->frames_left = ((int64_t)count.free - (int64_t)kept_free(count)) / 2;
+    map->changes_left =
+        count.known || map->crowded ? spw_max(count.free / 4, LEAST_CHANGES) : UNCOUNTED_CHANGES;
 }
 
 static void before_change(spw_host_map *map) {
