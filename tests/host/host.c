@@ -2,6 +2,7 @@
 #include "support/expect.h"
 #include <fcntl.h>
 #include <pthread.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -316,4 +317,36 @@ Test(host, the_frames_of_freed_pages_serve_other_pages_and_go_back_on_a_trim) {
     OK(spw_free(pool, waiting, NULL));
     OK(spw_trim(pool, 0));
     cr_assert_eq(stats_of(pool).tier[SPW_TIER_RAM].held_bytes, 0);
+}
+
+static sigjmp_buf caught;
+
+static void catch_fault(int number, siginfo_t *info, void *context) {
+    (void)number, (void)info, (void)context;
+    siglongjmp(caught, 1);
+}
+
+static bool faults_when_read(const volatile char *address) {
+    if (sigsetjmp(caught, 1))
+        return true;
+    (void)*address;
+    return false;
+}
+
+Test(host, the_guard_hands_a_fault_on_to_the_program_s_own_handler) {
+    int ends[2];
+    cr_assert(pipe(ends) == 0 && dup2(ends[1], STDERR_FILENO) >= 0);
+    sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = catch_fault, .sa_flags = SA_SIGINFO},
+              NULL);
+    setenv("SPILLWAY_GUARD", "on", 1);
+    open_pool(4 * MIB);
+    char *block = allocate(pool, 100, SPW_ALLOC_PAGED), said[1024] = "";
+    const char *foreign = mmap(NULL, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    cr_assert(faults_when_read(foreign) && faults_when_read(block + 8) &&
+              faults_when_read(block + 4096));
+    cr_assert_gt(read(ends[0], said, sizeof said - 1), 0);
+    const char *second = strchr(said, '\n');
+    cr_assert(strncmp(said, "spillway: block 1 (100 bytes", 28) == 0 && second &&
+                  strstr(second, "is in no live block"),
+              "%s", said);
 }
