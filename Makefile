@@ -17,7 +17,7 @@ configure = cmake --preset $(1) --log-level=NOTICE --no-warn-unused-cli $(2) $(C
 SHELL := bash
 TESTED := host debug asan tsan coverage
 .PHONY: all demo test $(TESTED:%=test-%) test-packages abi lint format fuzz bench gpu-bundle \
-	install packages deb wheel clean help
+	install packages deb wheel python-env clean help
 .NOTPARALLEL:
 .SILENT:
 
@@ -40,25 +40,36 @@ TEST_FLAGS = -DSPILLWAY_TESTS=ON -DSPILLWAY_TENSORFLOW_DIR="$(tensorflow_dir)"
 # $(call run_tests,PRESET,CMAKE_FLAGS,CTEST_FLAGS)
 define run_tests
 scripts/install-deps build test $(if $(COVERAGE),coverage)
-$(call configure,$(1),$(2) -DSPILLWAY_COVERAGE=$(if $(COVERAGE),ON,OFF))
-cmake --build --preset $(1) $(if $(TARGETS),--target $(TARGETS))
+$(call configure,$(1),$(2) -DSPILLWAY_BENCH=ON -DSPILLWAY_COVERAGE=$(if $(COVERAGE),ON,OFF))
+cmake --build --preset $(1)
 $(if $(COVERAGE),scripts/coverage --reset build/$(1))
 scripts/run-tests build/$(1) $(3) $(if $(SUITE),-R '$(SUITE)')
 $(if $(COVERAGE),scripts/coverage build/$(1))
 endef
 
-test: ## run the tests; SUITE=REGEX picks some. Also test-{asan,tsan,host,debug,coverage}
+python-env:
 	scripts/install-deps python
 	scripts/python-env >/dev/null
-	$(call run_tests,release,$(TEST_FLAGS))
+
+test: python-env ## run the tests; SUITE=REGEX picks some. Also test-{asan,tsan,host,debug,coverage}
+	$(call run_tests,release,$(TEST_FLAGS),-LE packages)
+
+test-packages: packages python-env ## make the packages, and try each as a user would
+	scripts/install-deps test-packages
+	$(call run_tests,release,$(TEST_FLAGS),-L packages)
 
 test-coverage: COVERAGE = yes
 $(TESTED:%=test-%):
 	$(call run_tests,$(@:test-%=%),-DSPILLWAY_TESTS=ON,-LE python)
 
-lint: ## check with clang-format, clang-tidy, shellcheck, ruff and mypy
-	scripts/install-deps build test bench lint python
-	scripts/python-env >/dev/null
+abi: ## check the ABI against the last release's (ARGS=--renew at a release)
+	scripts/install-deps build abi
+	$(call configure,abi)
+	cmake --build --preset abi --target spillway
+	packaging/abi/guard.py build/abi/lib/libspillway.so $(ARGS)
+
+lint: python-env ## check with clang-format, clang-tidy, shellcheck, ruff and mypy
+	scripts/install-deps build test bench lint
 	$(call configure,release,$(TEST_FLAGS))
 	scripts/lint build/release
 
@@ -70,11 +81,11 @@ fuzz: ## fuzz the parsers (ARGS go to scripts/fuzz)
 	scripts/install-deps build fuzz
 	scripts/fuzz $(ARGS)
 
-bench: ## run the benchmarks of the host back end (ARGS go to spillway-micro)
+bench: python-env ## rerun the benchmarks; ARGS picks some
 	scripts/install-deps build bench
 	$(call configure,release)
 	cmake --build --preset release
-	$(BIN)/spillway-micro $(ARGS)
+	$$(scripts/python-env) bench/run.py $(ARGS)
 
 gpu-bundle: all ## pack the hardware check into build/gpu-bundle
 	scripts/install-deps bundle
@@ -104,4 +115,4 @@ clean: ## remove build/ and dist/
 	rm -rf build dist
 
 help: ## list these targets
-	sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+	sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 15

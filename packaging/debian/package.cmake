@@ -27,12 +27,11 @@ endforeach()
 install(FILES ${here}/lintian-overrides RENAME spillway
   DESTINATION ${CMAKE_INSTALL_DATADIR}/lintian/overrides)
 
-configure_file(${here}/prerm.in prerm @ONLY)
+configure_file(${here}/postinst.in postinst @ONLY)
+configure_file(${here}/postrm.in postrm @ONLY)
 file(CONFIGURE OUTPUT shlibs CONTENT "libspillway 0 spillway (>= ${PROJECT_VERSION})\n")
 file(CONFIGURE OUTPUT triggers CONTENT "activate-noawait ldconfig\n")
-# The trigger runs ldconfig. Naming a postinst and a postrm, which do not exist, keeps CPack from
-# writing its own to do the same.
-foreach(name prerm shlibs triggers postinst postrm)
+foreach(name postinst postrm shlibs triggers)
   list(APPEND CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_BINARY_DIR}/${name})
 endforeach()
 

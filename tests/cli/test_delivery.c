@@ -1,28 +1,9 @@
-/* What leaves the build tree: an install, and the bundle's script. */
+/* The GPU bundle's script. */
 #include "run.h"
 
 #include <stdlib.h>
 
 TestSuite(delivery, .init = scratch_create, .fini = scratch_remove);
-
-Test(delivery, a_moved_install_runs_and_is_found_by_pkg_config_and_cmake) {
-#ifdef SANITIZED
-    cr_skip_test("a sanitized library links only with sanitized programs");
-#endif
-    scratch_write("app/app.c", "#include <spillway/spillway.h>\n"
-                               "int main(void) { void *p; return spw_malloc(&p, 1); }\n");
-    scratch_write("app/CMakeLists.txt", "cmake_minimum_required(VERSION 3.22)\nproject(app C)\n"
-                                        "find_package(spillway 0.1 REQUIRED)\n"
-                                        "add_executable(app app.c)\n"
-                                        "target_link_libraries(app spillway::spillway)\n");
-    run(0, "cd '" BUILD_ROOT "' && for part in lib lib/cli lib/tensorflow; do test ! -d $part || "
-           "cmake --install $part --prefix \"$OLDPWD/first\"; done && cd - "
-           " && mv first moved && moved/bin/spillway --version");
-    run(0, "export PKG_CONFIG_PATH=$(dirname $(find moved -name spillway.pc)) && "
-           "cc app/app.c $(pkg-config --cflags --libs spillway)");
-    run(0, "cmake -S app -B built -DCMAKE_PREFIX_PATH=\"$PWD/moved\" && cmake --build built && "
-           "built/app");
-}
 
 /* A bundle whose two programs with kernels are the emulator's builds. */
 static void assemble_bundle(void) {

@@ -1,3 +1,5 @@
+"""A pytest plug-in with the fixtures that several suites use."""
+
 import sys
 
 import pytest
