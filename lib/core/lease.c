@@ -207,14 +207,17 @@ spw_status spw_lease_written(spw_pool *pool, spw_lease id, const void *start, ui
     status = spw_lease_find(pool, id, &lease);
     if (status != SPW_OK || !bytes)
         return spw_leave(pool, status);
-    /* Through the lease's own ranges, since the block may have been freed meanwhile. */
-    for (uint32_t i = 0; i < lease->count; i++) {
+    /* Through the lease's own ranges, since the block may have been freed meanwhile. Upgrades
+     * mostly come in their order, so the search goes on from the last. */
+    for (uint32_t tried = 0; tried < lease->count; tried++) {
+        uint32_t i = (lease->last_written + tried) % lease->count;
         const spw_extent *leased = &lease->extents[i];
         uint64_t offset = (uintptr_t)start - (uintptr_t)spw_block_name(pool, leased->block);
         uint64_t inside = offset - leased->offset;
         uint64_t length = bytes == SPW_TO_END ? leased->block->bytes - offset : bytes;
         if (inside >= leased->bytes || length > leased->bytes - inside)
             continue;
+        lease->last_written = i;
         spw_extent written = spw_block_extent(pool, leased->block, offset, length, SPW_WRITE);
         for (uint32_t k = 0; k < written.count; k++) {
             spw_page *page = &pool->pages[written.first + k];

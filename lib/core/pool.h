@@ -173,6 +173,7 @@ typedef struct spw_lease_record {
     uint64_t serial; /* 0 for the pool's own leases, which the policy does not hear of */
     spw_lease id;
     spw_fence fence;
+    uint32_t last_written; /* an extent, of this use of the record or an earlier one */
     uint8_t state;
     bool closed, has_fence;
     bool stuck; /* waited for too long: its pages count as open again */
