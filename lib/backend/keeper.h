@@ -7,7 +7,7 @@
 #include "core/backend.h"
 
 enum {
-    SPW_MAX_LANES = 6,
+    SPW_MAX_LANES = 4,
     SPW_MAX_MOVERS = 32
 };
 

@@ -1,6 +1,7 @@
 /* Starts from the machine's RAM and narrows it by each cgroup above the process and each rlimit. */
 #include "backend/ram_limits.h"
 
+#include "core/size.h"
 #include <limits.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -40,10 +41,6 @@ static const cgroup_version CGROUP_VERSIONS[] = {
      {"active_file ", "inactive_file "}},
 };
 
-static uint64_t least(uint64_t a, uint64_t b) {
-    return a < b ? a : b;
-}
-
 static uint64_t or_zero(uint64_t number) {
     return number == NONE ? 0 : number;
 }
@@ -75,8 +72,8 @@ static uint64_t read_number(const char *dir, const char *name, const char *key) 
 }
 
 static void narrow(spw_ram_limits *limits, uint64_t limit, uint64_t used) {
-    limits->total_bytes = least(limits->total_bytes, limit);
-    limits->available_bytes = least(limits->available_bytes, limit - least(used, limit));
+    limits->total_bytes = spw_min(limits->total_bytes, limit);
+    limits->available_bytes = spw_min(limits->available_bytes, limit - spw_min(used, limit));
 }
 
 static bool lists(const char *list, const char *item) {
@@ -135,13 +132,13 @@ static void apply_groups(spw_ram_limits *limits, const cgroup_version *version, 
         *end = '\0';
         uint64_t limit = NONE;
         for (int i = 0; i < 2; i++)
-            limit = least(limit, read_number(dir, version->limits[i][0], version->limits[i][1]));
+            limit = spw_min(limit, read_number(dir, version->limits[i][0], version->limits[i][1]));
         if (limit == NONE)
             continue;
         /* File pages are given up on demand. tmpfs is not on these lists, and stays counted. */
         uint64_t used = or_zero(read_number(dir, version->usage, ""));
         for (int i = 0; i < 2; i++)
-            used -= least(used, or_zero(read_number(dir, "memory.stat", version->cache[i])));
+            used -= spw_min(used, or_zero(read_number(dir, "memory.stat", version->cache[i])));
         struct stat group;
         if (limit <= limits->total_bytes && stat(dir, &group) == 0)
             limits->scope = group.st_ino;
@@ -221,7 +218,7 @@ spw_ram_limits spw_read_ram_limits(const char *root) {
     uint64_t common_total = limits.total_bytes;
     apply_rlimit(&limits, root, "Max address space", "VmSize:");
     apply_rlimit(&limits, root, "Max data size", "VmData:");
-    limits.available_bytes = least(limits.available_bytes, limits.total_bytes);
+    limits.available_bytes = spw_min(limits.available_bytes, limits.total_bytes);
     limits.default_bytes = spw_default_ram(limits.available_bytes);
     bool own_limit =
         limits.total_bytes < common_total || limits.available_bytes < limits.common_bytes;

@@ -2,6 +2,7 @@
 #include "backend/spill.h"
 
 #include "core/error.h"
+#include "core/size.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,10 +25,6 @@ enum {
     MINCORE_PAGES = 16384,
 };
 
-static uint64_t least(uint64_t a, uint64_t b) {
-    return a < b ? a : b;
-}
-
 static uint64_t file_bytes(const spw_spill *spill) {
     struct stat file;
     return fstat(spill->fd, &file) == 0 ? (uint64_t)file.st_size : 0;
@@ -39,7 +36,7 @@ static uint64_t file_bytes(const spw_spill *spill) {
 static int check_size_limit(uint64_t offset, uint64_t bytes) {
     struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
     getrlimit(RLIMIT_FSIZE, &limit);
-    uint64_t most = least(limit.rlim_cur, INT64_MAX);
+    uint64_t most = spw_min(limit.rlim_cur, INT64_MAX);
     return bytes > most || offset > most - bytes ? EFBIG : 0;
 }
 
@@ -149,10 +146,10 @@ static int allocate_by_writing(spw_spill *spill, uint64_t offset, uint64_t bytes
     char *buffer = malloc(REWRITE_BYTES);
     int error = buffer ? 0 : ENOMEM;
     for (uint64_t at = offset; at < offset + bytes && !error; at += REWRITE_BYTES) {
-        uint64_t piece = least(REWRITE_BYTES, offset + bytes - at);
+        uint64_t piece = spw_min(REWRITE_BYTES, offset + bytes - at);
         memset(buffer, 0, piece);
         if (at < old_size)
-            error = transfer_buffered(spill, false, buffer, at, least(piece, old_size - at));
+            error = transfer_buffered(spill, false, buffer, at, spw_min(piece, old_size - at));
         if (!error)
             error = transfer_buffered(spill, true, buffer, at, piece);
     }
@@ -201,7 +198,7 @@ static uint64_t count_by_mincore(int fd, uint64_t offset, uint64_t end, uint64_t
     unsigned char present[MINCORE_PAGES];
     uint64_t pages = 0;
     for (uint64_t at = offset; at < end; at += MINCORE_PAGES * page) {
-        uint64_t bytes = least(MINCORE_PAGES * page, end - at);
+        uint64_t bytes = spw_min(MINCORE_PAGES * page, end - at);
         void *window = mmap(NULL, bytes, PROT_NONE, MAP_SHARED, fd, (off_t)at);
         if (window == MAP_FAILED)
             break;

@@ -80,10 +80,6 @@ void spw_topology_close(spw_topology *topology) {
     free(topology);
 }
 
-int spw_topology_node(const spw_topology *topology) {
-    return topology ? hwloc_bitmap_first(topology->nodes) : -1;
-}
-
 void spw_topology_bind_thread(const spw_topology *topology) {
     if (!topology)
         return;

@@ -12,9 +12,6 @@ typedef struct spw_topology spw_topology;
 spw_topology *spw_topology_open(const char *bus_id);
 void spw_topology_close(spw_topology *topology);
 
-/* The operating system's number of the nearest NUMA node, or -1. */
-int spw_topology_node(const spw_topology *topology);
-
 /* Binds the calling thread, and prefers the near nodes for the memory that it touches first. */
 void spw_topology_bind_thread(const spw_topology *topology);
 

@@ -52,48 +52,47 @@ static void pretend(const char *synthetic, const char *parent, const char *allow
 #define TWO_SOCKETS "package:2 [numa] core:8 pu:2"
 #define SOCKET(n) "<object type=\"Package\" os_index=\"" #n "\""
 
-static void expect_near(const char *bus_id, int node, const char *description) {
+static void expect_near(const char *bus_id, const char *description) {
     spw_topology *topology = spw_topology_open(bus_id);
     char text[128];
     spw_topology_describe(topology, text, sizeof text);
     cr_expect_str_eq(text, description);
-    cr_expect_eq(spw_topology_node(topology), node);
     spw_topology_close(topology);
 }
 
 Test(topology, finds_the_socket_of_the_gpu) {
     pretend(TWO_SOCKETS, SOCKET(0), NULL);
-    expect_near(GPU, 0, "NUMA node 0, CPUs 0-15");
+    expect_near(GPU, "NUMA node 0, CPUs 0-15");
     pretend(TWO_SOCKETS, SOCKET(1), NULL);
-    expect_near(GPU, 1, "NUMA node 1, CPUs 16-31");
-    expect_near("00000000:3B:00.0", 1, "NUMA node 1, CPUs 16-31");
+    expect_near(GPU, "NUMA node 1, CPUs 16-31");
+    expect_near("00000000:3B:00.0", "NUMA node 1, CPUs 16-31");
 }
 
 Test(topology, a_socket_may_have_several_nodes) {
     pretend("package:2 numa:2 core:2 pu:1", SOCKET(1), NULL);
-    expect_near(GPU, 2, "NUMA nodes 2-3, CPUs 4-7");
+    expect_near(GPU, "NUMA nodes 2-3, CPUs 4-7");
 }
 
 Test(topology, keeps_to_the_cpus_of_a_container) {
     pretend(TWO_SOCKETS, SOCKET(1), "12-19");
-    expect_near(GPU, 1, "NUMA node 1, CPUs 16-19");
+    expect_near(GPU, "NUMA node 1, CPUs 16-19");
     pretend(TWO_SOCKETS, SOCKET(1), "0-3");
-    expect_near(GPU, 1, "NUMA node 1, no near CPU allowed");
+    expect_near(GPU, "NUMA node 1, no near CPU allowed");
 }
 
 Test(topology, a_gpu_under_the_whole_machine_is_placed_only_if_there_is_one_node) {
     pretend(TWO_SOCKETS, "<object type=\"Machine\"", NULL);
-    expect_near(GPU, -1, "unknown");
+    expect_near(GPU, "unknown");
     pretend("package:1 core:4 pu:1", "<object type=\"Machine\"", NULL);
-    expect_near(GPU, 0, "NUMA node 0, CPUs 0-3");
+    expect_near(GPU, "NUMA node 0, CPUs 0-3");
 }
 
 Test(topology, an_unknown_device_is_no_failure) {
-    expect_near("ffff:ff:1f.7", -1, "unknown");
+    expect_near("ffff:ff:1f.7", "unknown");
     pretend(TWO_SOCKETS, SOCKET(1), NULL);
-    expect_near("0000:3c:00.0", -1, "unknown");
-    expect_near("nonsense", -1, "unknown");
-    expect_near(NULL, -1, "unknown");
+    expect_near("0000:3c:00.0", "unknown");
+    expect_near("nonsense", "unknown");
+    expect_near(NULL, "unknown");
     spw_topology_bind_thread(NULL);
 }
 

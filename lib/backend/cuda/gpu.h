@@ -19,6 +19,7 @@ typedef enum spw_lane {
     SPW_LANE_WRITE,
     SPW_LANES
 } spw_lane;
+_Static_assert((int)SPW_LANES <= SPW_MAX_LANES, "the keeper has too few lanes");
 
 /* One mover's own. Made for its first move. */
 typedef struct spw_mover {
