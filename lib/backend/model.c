@@ -144,10 +144,18 @@ static void release_slots(spw_backend *backend, uint32_t first, uint32_t count) 
     (void)backend, (void)first, (void)count;
 }
 
+/* A stream whose work has ended is like one that has had none, so its record serves another. */
 static model_stream *find_stream(model *self, spw_stream handle) {
-    for (size_t i = 0; i < self->stream_count; i++)
+    model_stream *idle = NULL;
+    for (size_t i = 0; i < self->stream_count; i++) {
         if (self->streams[i].handle == handle)
             return &self->streams[i];
+        idle = self->streams[i].free_ns <= self->now_ns ? &self->streams[i] : idle;
+    }
+    if (idle) {
+        idle->handle = handle;
+        return idle;
+    }
     model_stream *grown = realloc(self->streams, (self->stream_count + 1) * sizeof *grown);
     if (!grown) {
         spw_set_error("no host memory for the model machine's streams");

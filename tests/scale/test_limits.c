@@ -43,6 +43,36 @@ Test(limits, too_many_ranges_are_refused_unread) {
     OK(spw_release(pool, lease));
 }
 
+Test(limits, a_stream_of_the_model_keeps_its_queue_while_others_come_and_go) {
+    open_model(GIB, PAGE);
+    uint64_t start_ns = 0;
+    for (uintptr_t i = 0; i <= 100; i++) {
+        spw_lease lease = lease_one(pool, NULL, 0, SPW_READ, (spw_stream)(i % 100 + 16));
+        OK(spw_model_launch(pool, lease, i ? 5 : 5000, &start_ns, NULL));
+        OK(spw_release(pool, lease));
+        OK(spw_model_advance(pool, 10 * (i + 1), NULL));
+        REQUIRE(start_ns == (i < 100 ? 10 * i : 5000), "kernel %lu starts at %lu", i, start_ns);
+    }
+}
+
+Test(limits, upgrades_find_their_ranges_in_any_order) {
+    open_model(GIB, PAGE);
+    char *block = allocate(pool, 8 * PAGE, SPW_ALLOC_PAGED);
+    spw_range ranges[8];
+    for (size_t count = 8; count; count /= 2) {
+        for (size_t i = 0; i < count; i++)
+            ranges[i] = (spw_range){block + i * PAGE, PAGE, SPW_READ, NULL};
+        spw_lease lease = 0;
+        OK(spw_acquire(pool, ranges, count, NULL, &lease));
+        for (size_t i = 1; i <= count; i++)
+            OK(spw_lease_written(pool, lease, block + 7 * i % count * PAGE, PAGE));
+        OK(spw_lease_written(pool, lease, block + (count - 1) * PAGE, PAGE));
+        FAILS(spw_lease_written(pool, lease, block, PAGE + 1), SPW_ERR_RANGE, "one range");
+        OK(spw_release(pool, lease));
+        OK(spw_model_advance(pool, 0, NULL));
+    }
+}
+
 Test(limits, a_text_option_can_have_8191_bytes) {
     static char text[8193] = "lru";
     memset(text + 3, ':', 8188);
