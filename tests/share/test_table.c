@@ -132,10 +132,13 @@ Test(table, a_whole_record_of_nonsense_is_bounded_and_stops_nobody) {
 Test(table, a_limit_on_file_size_costs_the_listing_and_not_the_job) {
     puppet *job = hire();
     TELL(job, "churn 0"); /* sanitizers write files as they start */
-    cr_assert_eq(prlimit(job->pid, RLIMIT_FSIZE, &(struct rlimit){0, 0}, NULL), 0);
+    struct rlimit before;
+    getrlimit(RLIMIT_FSIZE, &before);
+    cr_assert_eq(prlimit(job->pid, RLIMIT_FSIZE, &(struct rlimit){0, before.rlim_max}, NULL), 0);
     TELL(job, "open");
     TELL(job, "alloc 8 %d", SPW_ALLOC_PAGED);
     cr_assert_eq(count_jobs(), 0);
+    prlimit(job->pid, RLIMIT_FSIZE, &before, NULL); /* and gcov writes its counts at exit */
     finish(job);
 }
 

@@ -123,8 +123,12 @@ spw_status spw_table_open(bool named, spw_table **opened) {
     lock_tables();
     struct stat about = {0};
     int fd = named ? open_named() : open_nameless();
+    if (fd >= 0 && fstat(fd, &about) != 0) {
+        spw_set_error("cannot look at the table of pools: %m");
+        close(fd);
+        fd = -1;
+    }
     if (fd >= 0) {
-        fstat(fd, &about);
         *table = (spw_table){.fd = fd,
                              .device = about.st_dev,
                              .inode = about.st_ino,
@@ -139,14 +143,18 @@ spw_status spw_table_open(bool named, spw_table **opened) {
     return fd >= 0 ? SPW_OK : SPW_ERR_IO;
 }
 
+static bool is_same(const spw_table *table, const struct stat *about) {
+    return about->st_dev == table->device && about->st_ino == table->inode;
+}
+
 void spw_table_close(spw_table *table) {
     if (!table)
         return;
     lock_tables();
     LIST_REMOVE(table, in_process);
     /* A network file system can refuse even fstat. */
-    if (spw_table_size(table, &(uint64_t){0}) ||
-        (fstat(table->fd, &(struct stat){0}) && errno != EBADF)) {
+    struct stat about;
+    if (fstat(table->fd, &about) == 0 ? is_same(table, &about) : errno != EBADF) {
         /* A child between fork and exec has the description too. */
         fcntl(table->fd, F_OFD_SETLK, &(struct flock){.l_type = F_UNLCK});
         close(table->fd);
@@ -156,8 +164,7 @@ void spw_table_close(spw_table *table) {
 }
 
 static bool look_at(const spw_table *table, struct stat *about) {
-    return table && fstat(table->fd, about) == 0 && about->st_dev == table->device &&
-           about->st_ino == table->inode;
+    return table && fstat(table->fd, about) == 0 && is_same(table, about);
 }
 
 bool spw_table_size(const spw_table *table, uint64_t *bytes) {
