@@ -41,7 +41,11 @@ if(SPILLWAY_SANITIZE)
   add_link_options(-fsanitize=${SPILLWAY_SANITIZE})
 endif()
 if(SPILLWAY_COVERAGE)
-  set(SPILLWAY_COUNT_FLAGS --coverage -fprofile-update=atomic)
+  set(SPILLWAY_COUNT_FLAGS --coverage)
+  # Atomic counts are exact, but make the policies' tests seven times slower.
+  if(NOT SPILLWAY_SANITIZE)
+    list(APPEND SPILLWAY_COUNT_FLAGS -fprofile-update=atomic)
+  endif()
   add_link_options(--coverage)
 endif()
 
