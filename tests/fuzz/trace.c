@@ -68,9 +68,10 @@ static void check_result(const result *r) {
         HOLDS(r->step_seconds >= r->ideal_seconds && r->bytes_in % (PAGE / 2) == 0);
 }
 
-static void check_recording(const spw_stats *stats) {
+/* A run that failed may have ended in its first acquire, which is counted and not recorded. */
+static void check_recording(const spw_stats *stats, bool failed) {
     trace t;
-    if (stats->acquires) {
+    if (stats->acquires > failed) {
         HOLDS(read_from(RECORDING, NULL, 0, true, &t));
         HOLDS(t.peak_bytes >= stats->peak_allocated_bytes);
         trace_destroy(&t);
@@ -96,7 +97,7 @@ static void replay_and_record(const script *steps, const char *policy, uint64_t 
     HOLDS(spw_check(how.pool) == SPW_OK && spw_get_stats(how.pool, &stats) == SPW_OK);
     HOLDS(stats.tier[SPW_TIER_VRAM].peak_bytes <= budget);
     spw_pool_destroy(how.pool);
-    check_recording(&stats);
+    check_recording(&stats, r.error[0]);
 }
 
 /* The length of the input picks the policy, the budget and the order. */
