@@ -14,9 +14,14 @@ typedef struct spw_slab {
 bool spw_slab_grow(spw_slab *slab);
 void spw_slab_destroy(spw_slab *slab);
 
+/* Whether the next record can be had. */
+static inline bool spw_slab_ready(spw_slab *slab) {
+    return slab->spare || spw_slab_grow(slab);
+}
+
 /* An uninitialised record, or NULL. */
 static inline void *spw_slab_take(spw_slab *slab) {
-    if (!slab->spare && !spw_slab_grow(slab))
+    if (!spw_slab_ready(slab))
         return NULL;
     void *record = slab->spare;
     slab->spare = *(void **)record;

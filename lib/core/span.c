@@ -133,15 +133,13 @@ static spw_span *take_cached(spw_pool *pool, uint32_t count, spw_kind kind) {
     return NULL;
 }
 
+/* NULL if there is no gap. Both slabs are ready. */
 static spw_span *take_new(spw_pool *pool, uint32_t count, spw_kind kind, bool placed) {
     bool device = kind == SPW_KIND_DEVICE;
-    spw_span *span = spw_slab_take(&pool->spans);
-    spw_piece *run = span ? spw_heap_take(&pool->runs[device], count) : NULL;
-    if (!run) {
-        if (span)
-            spw_slab_give(&pool->spans, span);
+    spw_piece *run = spw_heap_take(&pool->runs[device], count);
+    if (!run)
         return NULL;
-    }
+    spw_span *span = spw_slab_take(&pool->spans);
     *span = (spw_span){
         .run = run, .first = run->start, .count = count, .kind = (uint8_t)kind, .placed = placed};
     if (!placed)
@@ -160,6 +158,8 @@ spw_status spw_span_take(spw_pool *pool, uint64_t count, spw_kind kind, uint64_t
     spw_status status = spw_home_admit(pool, count, kind, bytes);
     if (status != SPW_OK)
         return status;
+    if (!spw_slab_ready(&pool->spans) || !spw_slab_ready(&pool->pieces))
+        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
     bool placed = pool->backend->placed_runs || kind == SPW_KIND_DEVICE;
     spw_span *span = NULL;
     if (count <= pool->backend->page_limit) {
