@@ -54,12 +54,18 @@ static void show_problem(const trial *failed, const outcome *result) {
            failed->lasting ? "lasting" : "once", result->problem);
 }
 
-/* Besides its stride, a quick sweep tries each fault where it does the most harm. */
-static bool is_chosen(const trial *candidate, unsigned index) {
+/* Besides its stride, a quick sweep has each fault set in for good where it does the most harm: at
+ * the start, and in the thick of paging. */
+static bool is_anchor(const trial *candidate, uint64_t chances) {
     const fault *chosen = candidate->fault;
-    if (!SANITIZED && candidate->nth == (chosen->begin ? PAGING_STEP : 1) &&
-        (candidate->lasting || chosen->flags & FAULT_ONLY_ONCE))
-        return true;
+    if (SANITIZED || !(candidate->lasting || chosen->flags & FAULT_ONLY_ONCE))
+        return false;
+    if (chosen->begin)
+        return candidate->nth == PAGING_STEP;
+    return candidate->nth == 1 || (!candidate->rig->profile && candidate->nth == chances / 2);
+}
+
+static bool is_in_stride(const trial *candidate, unsigned index) {
     uint64_t place = (uint64_t)(candidate->rig - RIGS) * MOST_FAULTS + index;
     uint64_t offset = (place * 2 + candidate->lasting) * UINT64_C(0x9E3779B97F4A7C15) >> 40;
     return (offset + candidate->nth + seed) % stride == 0;
@@ -74,7 +80,7 @@ typedef struct verdict {
 static void sweep_points(trial next, unsigned index, uint64_t chances, verdict *sum) {
     bool exact = next.fault->begin || stride > 1;
     for (next.nth = 1; next.nth <= chances || !exact; next.nth++) {
-        if (!is_chosen(&next, index))
+        if (!is_in_stride(&next, index) && !is_anchor(&next, chances))
             continue;
         const outcome *result = trial_run(&next);
         sum->skipped = result->skipped;

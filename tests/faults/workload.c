@@ -127,14 +127,14 @@ static void grow_a_lease(void) {
 /* If the lease is refused, the block that it was to overwrite has to be as it was. */
 static void overwrite_from_another(void) {
     block *output = &blocks[WIDE], *input = &blocks[TILE + 1];
-    spw_range ranges[] = {{output->name, SPW_TO_END, SPW_OVERWRITE, NULL},
-                          {input->name, SPW_TO_END, SPW_READ, NULL}};
+    spw_range ranges[] = {{input->name, SPW_TO_END, SPW_READ, NULL},
+                          {output->name, SPW_TO_END, SPW_OVERWRITE, NULL}};
     spw_lease lease;
     if (!output->name || !input->name)
         return;
     if (TRY(spw_acquire(pool, ranges, 2, NULL, &lease))) {
-        client_launch(input, ranges[1].data, SPW_READ, lease, NULL);
-        client_launch(output, ranges[0].data, SPW_OVERWRITE, lease, NULL);
+        client_launch(input, ranges[0].data, SPW_READ, lease, NULL);
+        client_launch(output, ranges[1].data, SPW_OVERWRITE, lease, NULL);
         INSIST(spw_release(pool, lease));
     } else if (on("host") && this_trial->rig->options.guard != SPW_ON && !client_stopped()) {
         client_compare(output, output->name);
