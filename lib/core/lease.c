@@ -92,11 +92,11 @@ void spw_leases_destroy(spw_pool *pool) {
 
 static void retire(spw_pool *pool, spw_lease_record *lease) {
     spw_lease_tell(pool, lease, SPW_EVENT_COMPLETE);
-    for (const spw_extent *extent = lease->extents; extent < lease->extents + lease->count;
-         extent++) {
-        if (extent->block->tail == lease)
-            extent->block->tail = NULL;
-        spw_block_completed(pool, extent->block);
+    for (uint32_t i = 0; i < lease->count; i++) {
+        spw_block *block = lease->extents[i].block;
+        if (block->tail == lease)
+            block->tail = NULL;
+        spw_block_completed(pool, block);
     }
     spw_queue_put(lease->queue);
     lease->state = SPW_LEASE_UNUSED;
