@@ -60,10 +60,12 @@ static void check_gzipped(const uint8_t *data, size_t size, const trace *plain) 
     free(packed);
 }
 
-/* The reader leaves it to the pool to say that memory is short, or that a range is not leased. */
+/* The reader leaves it to the pool to say that memory is short, that a range is not leased, or
+ * that a device block cannot be unpinned. */
 static void check_result(const result *r) {
     if (r->error[0])
-        HOLDS(strstr(r->error, "cannot ") || strstr(r->error, "not within one range"));
+        HOLDS(strstr(r->error, "cannot ") || strstr(r->error, "not within one range") ||
+              strstr(r->error, "never moves"));
     else
         HOLDS(r->step_seconds >= r->ideal_seconds && r->bytes_in % (PAGE / 2) == 0);
 }
