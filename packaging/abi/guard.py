@@ -68,9 +68,10 @@ def fields(struct: Element) -> list[str]:
 
 
 def cut_added_fields(struct: Element, released: Element) -> None:
-    size = released.attrib["size-in-bits"]
-    if fields(released)[0] == "struct_size" or released.get("name") in LIBRARY_OWNED:
-        for member in struct.findall("data-member")[len(fields(released)) :]:
+    size, names = released.attrib["size-in-bits"], fields(released)
+    may_grow = names[0] == "struct_size" or released.get("name") in LIBRARY_OWNED
+    if may_grow and fields(struct)[: len(names)] == names:
+        for member in struct.findall("data-member")[len(names) :]:
             if int(member.attrib["layout-offset-in-bits"]) >= int(size):
                 struct.remove(member)
                 struct.set("size-in-bits", size)

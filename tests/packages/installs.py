@@ -43,9 +43,7 @@ def search_paths(prefix):
 
 
 def staged_and_moved(directory):
-    # Naming the component leaves the developer's own install_manifest.txt alone.
-    command = ("cmake", "--install", fresh.BUILD, "--component=Unspecified", "--prefix=/opt/first")
-    fresh.run_command(*command, env={"DESTDIR": directory / "stage"})
+    fresh.install("/opt/first", destdir=directory / "stage")
     prefix = (directory / "stage/opt/first").rename(directory / "moved")
     assert [path.name for path in (directory / "stage").rglob("*")] == ["opt"]
     env = search_paths(prefix)

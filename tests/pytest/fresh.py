@@ -60,6 +60,12 @@ def run_command(*command, env=None, status=0, timeout=500, cwd=None):
     return Result(done.returncode, done.stdout, done.stderr)
 
 
+def install(prefix, destdir=None):
+    """Installs the build. Naming the component leaves the developer's own manifest alone."""
+    command = ("cmake", "--install", BUILD, "--component=Unspecified", "--prefix", prefix)
+    run_command(*command, env={"DESTDIR": destdir})
+
+
 def run(script, *arguments, launcher=(), python=sys.executable, **keywords):
     """Runs a script, given as a Path or as source text. `launcher` goes before the interpreter,
     as in (SPILLWAY, "run", "--"). The other keywords are those of run_command."""
