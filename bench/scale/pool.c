@@ -17,7 +17,7 @@ spw_pool *open_model(const settings *config, uint64_t vram) {
     spw_options options = {.struct_size = sizeof options,
                            .vram = vram + 2 * TENSOR_BYTES,
                            .ram = vram,
-                           .disk = 2 * config->size,
+                           .disk = 2 * (config->size + TENSOR_BYTES),
                            .policy = config->policy,
                            .log = SPW_LOG_OFF};
     spw_model_machine machine = {.struct_size = sizeof machine,
