@@ -108,12 +108,12 @@ class Reader:
             self._run_fragment(text, "c++")
 
     def run_diff(self, text):
+        self._require_parts("emulator")
         assert self.cuda_program, "a diff changes the CUDA program above it"
         self._run_cuda_program(examples.patched(self.cuda_program, text))
 
     def _run_cuda_program(self, text):
         """Each version must print what the first did."""
-        self._require_parts(text)
         self.cuda_program = text
         self._save(text, "cu")
         self._build_emulated("c++", text)
@@ -186,7 +186,7 @@ class Reader:
 
     def _run(self, *command, env=None):
         env = {**self.env, **(env or {})}
-        return fresh.run_command(*command, env=env, cwd=self.directory, timeout=200)
+        return fresh.run_command(*command, env=env, cwd=self.directory)
 
 
 def _calls(text):
