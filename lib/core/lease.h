@@ -15,7 +15,7 @@ spw_status spw_lease_find(spw_pool *pool, spw_lease id, spw_lease_record **found
 /* Makes room for `count` more extents. */
 spw_status spw_lease_reserve(spw_lease_record *lease, size_t count);
 
-/* acquire.c; may unlock. Grants the `count` extents written behind the lease's last, or none. */
+/* grant.c; may unlock. Grants the `count` extents written behind the lease's last, or none. */
 spw_status spw_lease_grant(spw_pool *pool, spw_lease_record *lease, uint32_t count);
 
 /* Ends an open lease. It completes when its fence passes or, if `!queued`, at once. With no fence
