@@ -272,7 +272,7 @@ spw_status spw_host_open(const spw_options *config, spw_pool *pool, spw_monitor 
     (void)argument;
     host *self = calloc(1, sizeof *self);
     if (!self)
-        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+        return spw_fail_records();
     spw_status status = spw_spill_open(config, &self->spill);
     if (status != SPW_OK) {
         free(self);

@@ -50,7 +50,7 @@ spw_status spw_host_map_init(spw_host_map *map, const spw_backend *space, spw_sp
     *map = (spw_host_map){.space = space, .spill = spill, .empty_prot = empty_prot};
     map->leads_to = calloc(space->page_limit, sizeof *map->leads_to);
     if (!map->leads_to)
-        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+        return spw_fail_records();
     pthread_mutex_init(&map->lock, NULL);
     return SPW_OK;
 }

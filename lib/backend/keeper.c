@@ -128,7 +128,7 @@ static void free_keeper(spw_keeper *keeper) {
 spw_status spw_keeper_start(const spw_keeper_setup *setup, spw_keeper **started) {
     spw_keeper *keeper = calloc(1, sizeof *keeper);
     if (!keeper)
-        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+        return spw_fail_records();
     keeper->setup = *setup;
     for (unsigned which = 0; which < SPW_MAX_LANES; which++)
         pthread_cond_init(&keeper->lanes[which].work, NULL);

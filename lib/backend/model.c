@@ -232,7 +232,7 @@ static spw_status open_model(const spw_options *config, spw_pool *pool, spw_moni
         return spw_fail(SPW_ERR_INVALID, "a model machine needs `vram`, in bytes");
     model *self = calloc(1, sizeof *self);
     if (!self)
-        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+        return spw_fail_records();
     self->pool = pool;
     self->machine = *(const spw_model_machine *)machine;
     spw_backend *backend = &self->backend;

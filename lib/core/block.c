@@ -72,7 +72,7 @@ static spw_status take_from_new_page(spw_pool *pool, uint64_t bytes, uint32_t gr
         close_shared_page(pool, span);
         spw_pages_catch_up(pool);
     }
-    return piece ? SPW_OK : spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+    return piece ? SPW_OK : spw_fail_records();
 }
 
 /* There can be any number of holes that are just too small, so searching them comes last. */
@@ -143,7 +143,7 @@ static spw_status take_new(spw_pool *pool, uint64_t bytes, uint64_t grains, spw_
                            spw_block **taken) {
     spw_block *block = spw_slab_take(&pool->blocks);
     if (!block)
-        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+        return spw_fail_records();
     *block = (spw_block){.bytes = bytes};
     uint64_t pages = grains >> (pool->page_shift - SPW_GRAIN_SHIFT);
     spw_status status = pages ? spw_span_take(pool, pages, kind, bytes, &block->span)

@@ -13,6 +13,7 @@ void spw_set_error(const char *format, ...) __attribute__((format(printf, 1, 2),
 
 /* Sets the error text and evaluates to `status`. */
 #define spw_fail(status, ...) (spw_set_error(__VA_ARGS__), (status))
+#define spw_fail_records() spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records")
 
 typedef struct spw_size_text {
     char text[24];

@@ -39,7 +39,7 @@ spw_status spw_lease_open(spw_pool *pool, spw_queue *queue, spw_stream stream,
         lease = new_record(pool);
     if (!lease) {
         spw_queue_put(queue);
-        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+        return spw_fail_records();
     }
     lease->id += NEXT_USE;
     lease->queue = queue;
@@ -72,7 +72,7 @@ static SPW_OUT_OF_LINE spw_status grow(spw_lease_record *lease, size_t count) {
         (uint32_t)spw_min(spw_max(lease->count + count, lease->capacity * 2UL), MOST_EXTENTS);
     spw_extent *grown = realloc(lease->extents, capacity * sizeof *grown);
     if (!grown)
-        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+        return spw_fail_records();
     lease->extents = grown;
     lease->capacity = capacity;
     return SPW_OK;

@@ -168,7 +168,7 @@ spw_status spw_pool_open(const spw_options *options, bool read_environment,
     *opened = NULL;
     spw_pool *pool = calloc(1, sizeof *pool);
     if (!pool)
-        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+        return spw_fail_records();
     spw_monitor_init(&pool->monitor);
     spw_streams_init(pool);
     TAILQ_INIT(&pool->spare_leases);

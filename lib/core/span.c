@@ -47,7 +47,7 @@ spw_status spw_span_place(spw_pool *pool, spw_span *span) {
         size_t capacity = pool->by_address_capacity * 2 + 16;
         spw_span **grown = realloc(pool->by_address, capacity * sizeof(spw_span *));
         if (!grown)
-            return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+            return spw_fail_records();
         pool->by_address = grown;
         pool->by_address_capacity = capacity;
     }
@@ -159,7 +159,7 @@ spw_status spw_span_take(spw_pool *pool, uint64_t count, spw_kind kind, uint64_t
     if (status != SPW_OK)
         return status;
     if (!spw_slab_ready(&pool->spans) || !spw_slab_ready(&pool->pieces))
-        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+        return spw_fail_records();
     bool placed = pool->backend->placed_runs || kind == SPW_KIND_DEVICE;
     spw_span *span = NULL;
     if (count <= pool->backend->page_limit) {

@@ -53,7 +53,7 @@ spw_status spw_queue_get(spw_pool *pool, spw_stream stream, spw_queue **found) {
     if (!queue) {
         queue = calloc(1, sizeof *queue);
         if (!queue)
-            return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+            return spw_fail_records();
         queue->id = id;
         open_queue(pool, queue);
     }

@@ -240,16 +240,14 @@ spw_status spw_member_join(const spw_options *config, const spw_options *given, 
                            spw_monitor *monitor, spw_backend *backend) {
     spw_member *self = calloc(1, sizeof *self);
     if (!self)
-        return spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+        return spw_fail_records();
     self->sharer.ops = &MEMBER_OPS;
     self->pool = pool;
     self->monitor = monitor;
     self->backend = backend;
     self->peers = spw_peers_make();
     spw_monitor_init(&self->timer);
-    spw_status status = self->peers
-                            ? start(self, config, given)
-                            : spw_fail(SPW_ERR_NO_MEMORY, "no host memory for the pool's records");
+    spw_status status = self->peers ? start(self, config, given) : spw_fail_records();
     if (status == SPW_OK)
         backend->sharer = &self->sharer;
     else
