@@ -166,6 +166,22 @@ Test(host, scattered_reads_come_to_fetch_only_their_own_pages) {
     }
 }
 
+/* As when a matrix is read by columns: with read-ahead, each strip would read all of it. The reads
+ * here go in order, so that only the drops can be the cause. */
+Test(host, a_zone_that_is_filled_over_and_over_is_tried_without_read_ahead) {
+    open_pool(8 * MIB);
+    const volatile char *block = block_in_place(64 * MIB);
+    do {
+        for (uint64_t at = 0; at < 64 * MIB; at += 4096) {
+            REQUIRE(block[at] == 0, "a new block is not zero");
+            if (at % (16 * MIB) == 0)
+                usleep(20000); /* so that the zones' ages differ */
+        }
+        usleep(100000);
+        cr_assert_eq(block[0], 0);
+    } while (resident_bytes((char *)block, MIB) != 4096); /* or the timeout fails the test */
+}
+
 static atomic_bool reading;
 
 /* The kernel orders these reads with the switches, which a sanitizer cannot know. */
