@@ -25,7 +25,8 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/recordings.h
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(harness STATIC ${sources})
-target_include_directories(harness PUBLIC . PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_include_directories(harness PUBLIC .
+  PRIVATE ${PROJECT_SOURCE_DIR}/lib ${PROJECT_BINARY_DIR}/generated)
 target_include_directories(harness SYSTEM PRIVATE ${UTHASH_INCLUDE_DIR})
 target_link_libraries(harness PUBLIC spillway PkgConfig::HARNESS_LIBS Threads::Threads m
   ${CMAKE_DL_LIBS})

@@ -1,5 +1,6 @@
 #include "words.h"
 
+#include "cli/mistake.h"
 #include "util.h"
 #include <stdarg.h>
 #include <stdio.h>
@@ -35,15 +36,10 @@ char *printable(const char *text, size_t length) {
 }
 
 bool complain(const char *format, ...) {
-    char message[8192];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    print_mistake("spillway bench", format, arguments);
     va_end(arguments);
-    for (char *c = message; *c; c++)
-        if ((unsigned char)*c < ' ')
-            *c = '?';
-    fprintf(stderr, "spillway bench: %s\n", message);
     return false;
 }
 

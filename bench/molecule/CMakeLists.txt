@@ -20,7 +20,7 @@ endif()
 add_library(molecule STATIC
   dynamics.c engine_cpu.c fail.c launcher.c network.c options.c pdb.c pool.c print_json.c
   print_text.c progress.c read.c results.c simulate.c structure.c table.c team.c text.c)
-target_include_directories(molecule PUBLIC .)
+target_include_directories(molecule PUBLIC . PRIVATE ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(molecule
   PUBLIC spillway m
   PRIVATE molecule_parse ZLIB::ZLIB PkgConfig::POPT PkgConfig::JANSSON Threads::Threads)

@@ -1,21 +1,14 @@
 #include "fail.h"
 
+#include "cli/mistake.h"
 #include "ranks.h"
-#include <stdarg.h>
-#include <stdio.h>
 
 void complain(const char *format, ...) {
-    char message[8192], who[32] = "";
+    char who[64] = "spillway-molecule";
+    if (ranks_place().ranks > 1)
+        snprintf(who, sizeof who, "spillway-molecule: rank %u", ranks_place().rank);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    print_mistake(who, format, arguments);
     va_end(arguments);
-    /* It can quote a file, whose control characters a terminal would obey. */
-    for (char *c = message; *c; c++)
-        if ((unsigned char)*c < ' ')
-            *c = '?';
-    if (ranks_place().ranks > 1)
-        snprintf(who, sizeof who, "rank %u: ", ranks_place().rank);
-    /* In one piece, or the lines of several ranks would run together. */
-    fprintf(stderr, "spillway-molecule: %s%s\n", who, message);
 }

@@ -1,5 +1,6 @@
 #include "process.h"
 
+#include "cli/mistake.h"
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -16,9 +17,7 @@
 void die(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    fprintf(stderr, "%s: ", program_invocation_short_name);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    print_mistake(program_invocation_short_name, format, arguments);
     va_end(arguments);
     _exit(EXIT_FAILURE); /* other threads may be running; stdout is flushed line by line */
 }

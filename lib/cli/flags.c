@@ -1,5 +1,6 @@
 #include "flags.h"
 
+#include "mistake.h"
 #include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,9 +19,7 @@ static char *values[MAX_FLAGS];
 void flags_refuse(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    fprintf(stderr, "%s: ", program_invocation_short_name);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
+    print_mistake(program_invocation_short_name, format, arguments);
     va_end(arguments);
     exit(2);
 }

@@ -20,6 +20,7 @@ Test(command, a_mistake_is_named_on_standard_error) {
         {SPILLWAY, "Usage: spillway"},
         {SPILLWAY "docter", "\"docter\" is not a command"},
         {SPILLWAY "doctor --chek", "--chek: unknown option"},
+        {SPILLWAY "doctor '--a\033b'", "--a?b: unknown option"},
         {SPILLWAY "doctor check", "not \"check\""},
         {SPILLWAY "doctor --ram", "--ram: missing argument"},
         {SPILLWAY "doctor --vram-total 4X", "--vram-total: \"4X\" is not a size"},

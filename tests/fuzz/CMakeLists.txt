@@ -15,7 +15,7 @@ function(fuzz_target name)
     add_library(fuzz-${name} OBJECT ${name}.c)
   endif()
   target_include_directories(fuzz-${name} PRIVATE
-    ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/bench)
+    ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/lib ${PROJECT_SOURCE_DIR}/bench)
   target_link_libraries(fuzz-${name} PRIVATE fuzz_support ${ARG_LIBRARIES} m)
 endfunction()
 
