@@ -19,8 +19,8 @@ typedef struct raw_file {
     int fd;
     uint64_t pages;
     char *buffers;
-    uint64_t
-        ring; /* 0: each thread reuses one page of them; else the pages that all take in turn */
+    /* 0: each thread reuses one page of them; else the pages that all take in turn, each anew. */
+    uint64_t ring;
     bool writes;
     atomic_uint_fast64_t next_page, next_buffer;
 } raw_file;
@@ -30,8 +30,10 @@ static void *transfer(void *argument) {
     raw_file *raw = argument;
     char *buffer = raw->buffers + raw->next_buffer++ * PAGE_BYTES;
     for (uint64_t page = raw->next_page++; page < raw->pages; page = raw->next_page++) {
-        if (raw->ring)
+        if (raw->ring) {
             buffer = raw->buffers + page % raw->ring * PAGE_BYTES;
+            madvise(buffer, PAGE_BYTES, MADV_DONTNEED);
+        }
         uint64_t behind = (page + raw->pages - raw->pages / 4) % raw->pages;
         if (pread(raw->fd, buffer, PAGE_BYTES, (off_t)(page * PAGE_BYTES)) != PAGE_BYTES ||
             (raw->writes &&
@@ -94,21 +96,21 @@ static double paged_rate(spw_pool *pool, void *block, uint64_t bytes, bool write
 static void compare(const settings *config, spw_pool *pool, void *block, raw_file *raw) {
     int threads = best_thread_count(raw);
     raw->ring = raw->pages / 4;
-    int spread_threads = best_thread_count(raw);
+    int fresh_threads = best_thread_count(raw);
     raw->ring = 0;
     paged_rate(pool, block, config->size, raw->writes); /* reaches this mix's steady state */
-    series ours = {0}, theirs = {0}, spread = {0};
+    series ours = {0}, theirs = {0}, fresh = {0};
     for (int run = 0; run < config->runs; run++) {
         series_add(&ours, paged_rate(pool, block, config->size, raw->writes));
         series_add(&theirs, raw_rate(raw, threads));
         raw->ring = raw->pages / 4;
-        series_add(&spread, raw_rate(raw, spread_threads));
+        series_add(&fresh, raw_rate(raw, fresh_threads));
         raw->ring = 0;
     }
     print_ratio(raw->writes ? "read and write" : "read only", &ours, &theirs, "GB/s",
                 (target){AT_LEAST, 0.9});
-    /* One buffer stays in the processor's cache, which a budget's worth of pages cannot. */
-    print_ratio("  against as much memory", &ours, &spread, "GB/s", (target){NO_TARGET, 0});
+    /* A fetch needs a frame from the kernel, which zeroes it. This peer pays for that too. */
+    print_ratio("  against new frames", &ours, &fresh, "GB/s", (target){NO_TARGET, 0});
     printf("    direct I/O was fastest on %d of up to %d threads\n", threads, MAX_THREADS);
 }
 
