@@ -187,6 +187,21 @@ Test(loops, a_loop_that_ends_is_given_up) {
     trace_destroy(&t);
 }
 
+/* By then the search has been in vain for so long that it runs only now and then. */
+Test(loops, a_loop_is_found_after_long_random_access) {
+    trace t = table(TILES);
+    uint64_t random = 1;
+    for (int i = 0; i < 40 * TILES; i++) {
+        uint32_t tile = (uint32_t)(random_next(&random) % TILES);
+        pass(&t, tile, tile + 1, SPW_WRITE);
+    }
+    trace_mark(&t);
+    for (int step = 0; step < 4; step++, trace_mark(&t))
+        pass(&t, 0, TILES, SPW_WRITE);
+    expect_sweep_gains(&t, (trial){.link_speed = SLOW_LINK, .warmup = 2});
+    trace_destroy(&t);
+}
+
 static ratios built_in(const char *name, const char *baseline, uint64_t bytes, uint64_t quarters) {
     trace t = {0};
     workload_settings size = {.bytes = bytes, .page_bytes = 2 * MIB, .seed = quarters, .steps = 6};

@@ -5,6 +5,10 @@ enum {
     MOST_CREDIT = 1 << 21,
     CHAIN = 16, /* earlier ops with the same anchor that are tried */
     JITTER = 8, /* how far out of place an op may be */
+    /* A contest costs many cache misses. After this many ops with no sign of a loop, as on random
+     * access, one is held only now and then. */
+    BARREN = 1 << 13,
+    OPS_PER_BARREN_CONTEST = 16,
     /* Scores are in bits of evidence, roughly. */
     MISS = 8,      /* the cost of an op with no counterpart */
     PATIENCE = 64, /* a comparison ends this far below its best score */
@@ -253,6 +257,7 @@ static void enter(contest *self, uint32_t period) {
     trial result = try_period(self->search, history, period, self->longest);
     if (result.score < ENOUGH)
         return;
+    self->search->in_vain = 0;
     if (!large || (result.length >= period && drifts(history, period))) {
         if (result.score > self->inner.score)
             self->inner = result;
@@ -265,7 +270,8 @@ static void enter(contest *self, uint32_t period) {
 static trial hold_contest(spw_search *self, spw_history *history, uint32_t current,
                           uint64_t capacity) {
     index_new_ops(self, history, capacity);
-    if (!spw_search_charge(self, history, 0))
+    bool resting = !current && ++self->in_vain >= BARREN && self->in_vain % OPS_PER_BARREN_CONTEST;
+    if (resting || !spw_search_charge(self, history, 0))
         return (trial){0};
     contest all = {.search = self,
                    .history = history,

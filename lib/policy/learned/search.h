@@ -22,6 +22,7 @@ typedef struct spw_search {
     /* Each op earns a fixed amount of work, and a search waits while it is in debt. */
     int64_t credit;
     uint64_t credited;
+    uint64_t in_vain; /* searches since the last sign of a loop */
 } spw_search;
 
 /* False if out of memory. */
