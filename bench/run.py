@@ -130,7 +130,7 @@ def print_table(rows: list[Row]) -> None:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help="default: all, in about an hour")
+    parser.add_argument("names", nargs="*", metavar="NAME", help="default: all, in over an hour")
     parser.add_argument("--list", action="store_true", help="name the benchmarks")
     parser.add_argument("--build", type=Path, default=HERE.parent / "build/release")
     passed = ("size", "runs", "seconds", "dir", "policy")
